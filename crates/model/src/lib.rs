@@ -1,0 +1,31 @@
+//! Tidemark's vocabulary, shared by every other crate. Nothing here does I/O.
+//!
+//! A *name* (a metric, a tag key or a tag value) has a [`Uid`]. A metric and a set of tags make a [`SeriesKey`], and
+//! a series holds [`Point`]s. A [`Store`] keeps them: writers hand it [`WriteBatch`]es, and readers get
+//! [`Columns`] back from a [`Scan`]. Metadata and trees live in a [`Table`].
+
+mod annotation;
+mod error;
+mod histogram;
+mod name;
+mod point;
+mod scan;
+mod selector;
+mod series;
+mod store;
+mod table;
+mod time;
+mod write;
+
+pub use annotation::{Annotation, AnnotationScope};
+pub use error::{Error, Result};
+pub use histogram::{Bucket, Histogram};
+pub use name::{Name, Uid, UidKind, UidWidths};
+pub use point::{Point, Value};
+pub use scan::{Batch, Columns, Resolution, Scan, ScanRequest, Sink, Summary, Units, Values};
+pub use selector::{Selector, TagFilter, ValueFilter};
+pub use series::{Kind, SeriesKey, SeriesKeys, SeriesRef, Tag};
+pub use store::{Statistic, Store};
+pub use table::{Cell, Mutation, Table, TableId};
+pub use time::{Timestamp, Window};
+pub use write::{SeriesToken, WriteBatch, Writer};

@@ -1,0 +1,30 @@
+use crate::Timestamp;
+
+/// A stored number. An integer stays an integer, and a float is always finite.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Value {
+    /// Written without a point or an exponent.
+    Integer(i64),
+    /// Anything else.
+    Float(f64),
+}
+
+impl Value {
+    /// The nearest float.
+    #[inline]
+    pub fn to_f64(self) -> f64 {
+        match self {
+            Self::Integer(integer) => integer as f64,
+            Self::Float(float) => float,
+        }
+    }
+}
+
+/// One number of one series.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Point {
+    /// When it was measured.
+    pub time: Timestamp,
+    /// What was measured.
+    pub value: Value,
+}
