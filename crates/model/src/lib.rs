@@ -5,10 +5,12 @@
 //! [`Columns`] back from a [`Scan`]. Metadata and trees live in a [`Table`].
 
 mod annotation;
+mod duration;
 mod error;
 mod histogram;
 mod name;
 mod point;
+mod rollup;
 mod scan;
 mod selector;
 mod series;
@@ -18,10 +20,12 @@ mod time;
 mod write;
 
 pub use annotation::{Annotation, AnnotationScope};
+pub use duration::{Period, TimeUnit};
 pub use error::{Error, Result};
 pub use histogram::{Bucket, Histogram};
 pub use name::{Name, Uid, UidKind, UidWidths};
 pub use point::{Point, Value};
+pub use rollup::{RollupConfig, RollupInterval};
 pub use scan::{Batch, Columns, Resolution, Scan, ScanRequest, Sink, Summary, Units, Values};
 pub use selector::{Selector, TagFilter, ValueFilter};
 pub use series::{Kind, SeriesKey, SeriesKeys, SeriesRef, Tag};
