@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test fails")]
 
 mod by_name;
+pub mod conformance;
 mod memory;
 
 pub use by_name::{Contents, describe, dump, point, put, put_histogram, put_lines, read, series_key};
