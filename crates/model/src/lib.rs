@@ -8,6 +8,7 @@ mod annotation;
 mod duration;
 mod error;
 mod histogram;
+pub mod java;
 mod name;
 mod point;
 mod rollup;
