@@ -13,9 +13,21 @@ pub struct WriteBatch {
     /// Each point, after the offset at which its token ends.
     points: Vec<(usize, Point)>,
     histograms: Vec<(SeriesToken, Timestamp, Histogram)>,
+    keeps_doubles: bool,
 }
 
 impl WriteBatch {
+    /// Asks that floats take eight bytes in HBase even where four would be exact, as OpenTSDB's HTTP API stores them.
+    /// A rewrite at another width would fail a Java daemon's queries. This outlasts [`Self::clear`].
+    pub fn keep_doubles(&mut self, keep: bool) {
+        self.keeps_doubles = keep;
+    }
+
+    /// What [`Self::keep_doubles`] has set.
+    pub fn keeps_doubles(&self) -> bool {
+        self.keeps_doubles
+    }
+
     /// Adds a point to the series that the [`SeriesToken`] stands for.
     #[inline]
     pub fn push(&mut self, token: &[u8], point: Point) {
