@@ -1,0 +1,4 @@
+//! The handlers of the HTTP routes, one file for each area.
+
+pub mod about;
+pub mod admin;

@@ -1,0 +1,202 @@
+//! The byte stream under hyper. It escapes what OpenTSDB's clients leave bare in a request line and hyper would
+//! refuse, ends connections that stall or idle, and notices a client that leaves while its reply is being made.
+
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::{Buf, BytesMut};
+use parking_lot::Mutex;
+use percent_encoding::percent_encode_byte;
+use tidemark::Settings;
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::time::{Sleep, sleep};
+
+use crate::listener::Transport;
+
+/// A handle on a connection. All of its clones are polled by the connection's one task.
+#[derive(Clone)]
+pub(super) struct Wire(Arc<Mutex<State>>);
+
+struct State {
+    transport: Box<dyn Transport>,
+    /// Bytes that were received and escaped, and that hyper has yet to take.
+    ahead: BytesMut,
+    phase: Phase,
+    idle: Option<Duration>,
+    stall: Duration,
+    read_deadline: Deadline,
+    write_deadline: Deadline,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Phase {
+    Idle,
+    RequestLine,
+    Headers,
+    Serving,
+}
+
+/// A timer that starts when it is first polled.
+#[derive(Default)]
+struct Deadline(Option<Pin<Box<Sleep>>>);
+
+impl Deadline {
+    fn poll<T>(&mut self, context: &mut Context<'_>, allowed: Duration) -> Poll<io::Result<T>> {
+        ready!(self.0.get_or_insert_with(|| Box::pin(sleep(allowed))).as_mut().poll(context));
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+    }
+}
+
+impl Wire {
+    /// `received` is what was read to tell the protocol.
+    pub fn new(transport: Box<dyn Transport>, received: &[u8], settings: &Settings) -> Self {
+        let mut state = State {
+            transport,
+            ahead: BytesMut::new(),
+            phase: Phase::Idle,
+            idle: Some(Duration::from_secs(settings.idle_timeout_secs)).filter(|idle| !idle.is_zero()),
+            stall: Duration::from_secs(settings.stall_timeout_secs),
+            read_deadline: Deadline::default(),
+            write_deadline: Deadline::default(),
+        };
+        state.keep(received);
+        Self(Arc::new(Mutex::new(state)))
+    }
+
+    /// hyper has parsed a request's head, so what follows is its body.
+    pub fn request_began(&self) {
+        self.0.lock().enter(Phase::Serving);
+    }
+
+    /// The body has been read to its end, so what follows is a request line.
+    pub fn body_ended(&self) {
+        self.0.lock().enter(Phase::Idle);
+    }
+
+    /// Resolves if the client closes the connection before it sends anything more.
+    pub async fn closed(&self) {
+        std::future::poll_fn(|context| {
+            let mut state = self.0.lock();
+            if state.ahead.is_empty() {
+                let mut byte = [0];
+                let mut buffer = ReadBuf::new(&mut byte);
+                let read = ready!(Pin::new(&mut state.transport).poll_read(context, &mut buffer));
+                if read.is_err() || buffer.filled().is_empty() {
+                    return Poll::Ready(());
+                }
+                state.keep(buffer.filled());
+            }
+            Poll::Pending
+        })
+        .await;
+    }
+
+    fn poll_send<T>(
+        &self,
+        context: &mut Context<'_>,
+        send: impl FnOnce(Pin<&mut Box<dyn Transport>>, &mut Context<'_>) -> Poll<io::Result<T>>,
+    ) -> Poll<io::Result<T>> {
+        let state = &mut *self.0.lock();
+        let sent = send(Pin::new(&mut state.transport), context);
+        if sent.is_pending() {
+            return state.write_deadline.poll(context, state.stall);
+        }
+        sent
+    }
+}
+
+impl State {
+    fn enter(&mut self, phase: Phase) {
+        self.phase = phase;
+        self.read_deadline = Deadline::default();
+    }
+
+    /// How many of these newly received bytes belong to a request line.
+    fn advance(&mut self, received: &[u8]) -> usize {
+        if self.phase == Phase::Idle && !received.trim_ascii_start().is_empty() {
+            self.enter(Phase::RequestLine);
+        }
+        if self.phase != Phase::RequestLine {
+            return 0;
+        }
+        memchr::memchr(b'\n', received).inspect(|_| self.phase = Phase::Headers).unwrap_or(received.len())
+    }
+
+    fn keep(&mut self, received: &[u8]) {
+        let line_length = self.advance(received);
+        self.keep_escaped(received, line_length);
+    }
+
+    fn keep_escaped(&mut self, received: &[u8], line_length: usize) {
+        let (line, rest) = received.split_at(line_length);
+        for byte in line {
+            let escaped = needs_escape(byte).then(|| percent_encode_byte(*byte).as_bytes());
+            self.ahead.extend_from_slice(escaped.unwrap_or(std::slice::from_ref(byte)));
+        }
+        self.ahead.extend_from_slice(rest);
+    }
+}
+
+fn needs_escape(byte: &u8) -> bool {
+    matches!(byte, b'"' | b'<' | b'>' | b'`' | b'#' | 0x80..)
+}
+
+impl AsyncRead for Wire {
+    fn poll_read(self: Pin<&mut Self>, context: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let state = &mut *self.0.lock();
+        if state.ahead.is_empty() {
+            let start = buffer.filled().len();
+            match (Pin::new(&mut state.transport).poll_read(context, buffer), state.phase, state.idle) {
+                (Poll::Ready(read), ..) => read?,
+                (Poll::Pending, Phase::RequestLine | Phase::Headers, _) => {
+                    return state.read_deadline.poll(context, state.stall);
+                }
+                (Poll::Pending, Phase::Idle, Some(idle)) => return state.read_deadline.poll(context, idle),
+                (Poll::Pending, ..) => return Poll::Pending,
+            }
+            let received = &buffer.filled()[start..];
+            let line_length = state.advance(received);
+            if !received[..line_length].iter().any(needs_escape) {
+                return Poll::Ready(Ok(()));
+            }
+            state.keep_escaped(received, line_length);
+            buffer.set_filled(start);
+        }
+        let count = state.ahead.len().min(buffer.remaining());
+        buffer.put_slice(&state.ahead[..count]);
+        state.ahead.advance(count);
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl AsyncWrite for Wire {
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(bytes)])
+    }
+
+    fn poll_write_vectored(
+        self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        slices: &[IoSlice<'_>],
+    ) -> Poll<io::Result<usize>> {
+        let written =
+            ready!(self.poll_send(context, |transport, context| transport.poll_write_vectored(context, slices)));
+        self.0.lock().write_deadline = Deadline::default();
+        Poll::Ready(written)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        true
+    }
+
+    fn poll_flush(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_send(context, |transport, context| transport.poll_flush(context))
+    }
+
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        self.poll_send(context, |transport, context| transport.poll_shutdown(context))
+    }
+}

@@ -1,0 +1,61 @@
+//! The handle that joins a store to the layers above it.
+
+use std::sync::Arc;
+
+use tidemark_model::{Result, Store};
+
+use crate::{Backend, Settings};
+
+/// An open database. Clones are cheap and share it.
+#[derive(Clone)]
+pub struct Database {
+    pub(crate) shared: Arc<Shared>,
+}
+
+pub(crate) struct Shared {
+    settings: Settings,
+    store: Arc<dyn Store>,
+}
+
+/// Why a database could not be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum OpenError {
+    /// A setting cannot be used, or the store cannot be reached.
+    #[error(transparent)]
+    Store(#[from] tidemark_model::Error),
+}
+
+impl Database {
+    /// Opens the store that the settings name.
+    pub async fn open(settings: Settings) -> Result<Self, OpenError> {
+        match settings.backend {
+            Backend::Embedded => Self::with_store(settings, Arc::new(tidemark_testkit::MemoryStore::new())),
+            Backend::HBase => Err(tidemark_model::Error::Invalid("this build has no HBase back end".into()).into()),
+        }
+    }
+
+    /// Runs on a store that is already open, whichever the settings name.
+    pub fn with_store(settings: Settings, store: Arc<dyn Store>) -> Result<Self, OpenError> {
+        Ok(Self { shared: Arc::new(Shared { settings, store }) })
+    }
+
+    /// The settings that it was opened with.
+    pub fn settings(&self) -> &Settings {
+        &self.shared.settings
+    }
+
+    /// The store underneath.
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.shared.store
+    }
+
+    /// Forgets every cached name and series. Call it after renaming or deleting a name.
+    pub fn drop_caches(&self) {
+        self.store().drop_caches();
+    }
+
+    /// Makes every write durable and stops background work. Later writes fail.
+    pub async fn close(&self) -> Result<()> {
+        self.store().close().await
+    }
+}

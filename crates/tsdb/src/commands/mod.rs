@@ -1,0 +1,3 @@
+//! One file for each command.
+
+pub mod tsd;

@@ -1,0 +1,32 @@
+//! `tsdb`: Tidemark's daemon and its tools.
+
+mod commands;
+mod flags;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// A time series database that speaks OpenTSDB.
+#[derive(Parser)]
+#[command(name = "tsdb", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the daemon: telnet, HTTP and the web pages on one port
+    Tsd(commands::tsd::Args),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Tsd(args) => commands::tsd::run(args),
+    };
+    outcome.unwrap_or_else(|error| {
+        eprintln!("tsdb: {error:#}");
+        ExitCode::FAILURE
+    })
+}
