@@ -19,6 +19,13 @@ pub struct Annotation {
     pub custom: Option<BTreeMap<String, String>>,
 }
 
+impl Annotation {
+    /// One that says nothing yet.
+    pub fn blank(series: Option<SeriesKey>, start: Timestamp) -> Self {
+        Self { series, start, end_time: 0, description: String::new(), notes: String::new(), custom: None }
+    }
+}
+
 /// Whose annotations to read.
 #[derive(Clone, Copy, Debug)]
 pub enum AnnotationScope<'a> {

@@ -1,0 +1,99 @@
+//! From UIDs to names, in batches.
+
+use foldhash::HashMap;
+use futures::future::try_join3;
+use tidemark_model::{Error, Name, Result, SeriesKeys, SeriesRef, Uid, UidKind};
+
+use crate::Catalog;
+use crate::record::PAGE;
+
+/// The names that some series are made of.
+#[derive(Clone, Debug, Default)]
+pub struct Names([HashMap<Uid, Option<Name>>; 3]);
+
+impl Names {
+    /// A name, unless it has been deleted.
+    #[inline]
+    pub fn get(&self, kind: UidKind, uid: Uid) -> Option<&Name> {
+        self.0[kind as usize].get(&uid)?.as_ref()
+    }
+
+    /// A series' metric, with its tags' keys and values left in `tags`, unless one of its names has been deleted.
+    #[inline]
+    pub fn of<'a>(&'a self, series: SeriesRef<'_>, tags: &mut Vec<(&'a str, &'a str)>) -> Option<&'a str> {
+        tags.clear();
+        for tag in series.tags {
+            tags.push((self.get(UidKind::TagKey, tag.key)?, self.get(UidKind::TagValue, tag.value)?));
+        }
+        self.get(UidKind::Metric, series.metric).map(|name| &**name)
+    }
+
+    /// Every UID of a kind that has a name.
+    pub(crate) fn all(&self, kind: UidKind) -> Vec<(Name, Uid)> {
+        self.0[kind as usize].iter().filter_map(|(&uid, name)| Some((name.clone()?, uid))).collect()
+    }
+}
+
+/// The UIDs that a series is made of, in the order of its TSUID.
+pub(crate) fn parts(series: SeriesRef<'_>) -> impl Iterator<Item = (UidKind, Uid)> {
+    let tags = series.tags.iter().flat_map(|tag| [(UidKind::TagKey, tag.key), (UidKind::TagValue, tag.value)]);
+    std::iter::once((UidKind::Metric, series.metric)).chain(tags)
+}
+
+/// Every name of a kind, a page at a time.
+pub(crate) struct NamePages<'a> {
+    catalog: &'a Catalog,
+    kind: UidKind,
+    after: Option<Name>,
+}
+
+impl NamePages<'_> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(Name, Uid)>>> {
+        let page = self.catalog.store.list_names(self.kind, "", self.after.as_deref(), PAGE).await?;
+        let Some((last, _)) = page.last() else { return Ok(None) };
+        self.after = Some(last.clone());
+        Ok(Some(page))
+    }
+}
+
+impl Catalog {
+    /// Fetches the names of these series, each name once.
+    pub async fn names(&self, series: &SeriesKeys) -> Result<Names> {
+        let mut names = Names::default();
+        let [metrics, keys, values] = &mut names.0;
+        for series in series.iter() {
+            metrics.insert(series.metric, None);
+            for tag in series.tags {
+                keys.insert(tag.key, None);
+                values.insert(tag.value, None);
+            }
+        }
+        try_join3(
+            self.fill(UidKind::Metric, metrics),
+            self.fill(UidKind::TagKey, keys),
+            self.fill(UidKind::TagValue, values),
+        )
+        .await?;
+        Ok(names)
+    }
+
+    async fn fill(&self, kind: UidKind, names: &mut HashMap<Uid, Option<Name>>) -> Result<()> {
+        let uids: Vec<Uid> = names.keys().copied().collect();
+        names.values_mut().zip(self.store.names(kind, &uids).await?).for_each(|(slot, name)| *slot = name);
+        Ok(())
+    }
+
+    /// The UIDs of names that must all exist.
+    pub(crate) async fn existing_uids(&self, kind: UidKind, names: &[&str]) -> Result<Vec<Uid>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let uids = self.store.uids(kind, names).await?;
+        let unknown = |name: &str| Error::NoSuchName { kind, name: name.to_owned() };
+        uids.into_iter().zip(names).map(|(uid, name)| uid.ok_or_else(|| unknown(name))).collect()
+    }
+
+    pub(crate) fn name_pages(&self, kind: UidKind) -> NamePages<'_> {
+        NamePages { catalog: self, kind, after: None }
+    }
+}
