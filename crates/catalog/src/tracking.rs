@@ -3,6 +3,8 @@
 //!
 //! Points matter more than their bookkeeping, so a failure to record them is logged and does not fail the write.
 
+use std::collections::BTreeSet;
+
 use async_trait::async_trait;
 use foldhash::HashMap;
 use tidemark_model::{Kind, Result, SeriesKey, SeriesKeys, SeriesToken, TableId, Uid, UidKind, WriteBatch, Writer};
@@ -20,15 +22,16 @@ enum Marking {
 }
 
 impl Catalog {
-    /// As [`Store::assign`](tidemark_model::Store::assign), for names that have no UID yet.
+    /// As [`Store::assign`](tidemark_model::Store::assign).
     pub async fn assign(&self, kind: UidKind, names: &[&str]) -> Result<Vec<Result<Uid>>> {
-        let answers = self.store.assign(kind, names).await?;
-        if self.options.realtime_uid_meta {
-            let mut uids: Vec<Uid> = answers.iter().flatten().copied().collect();
-            uids.sort_unstable();
-            uids.dedup();
-            log_failure(self.create_uid_records(kind, &uids).await);
+        if !self.options.realtime_uid_meta {
+            return self.store.assign(kind, names).await;
         }
+        let known = self.store.uids(kind, names).await?;
+        let answers = self.store.assign(kind, names).await?;
+        let new =
+            answers.iter().zip(known).filter_map(|(answer, known)| answer.clone().ok().filter(|_| known.is_none()));
+        log_failure(self.create_uid_records(kind, &Vec::from_iter(BTreeSet::from_iter(new))).await);
         Ok(answers)
     }
 

@@ -103,6 +103,19 @@ impl SeriesRef<'_> {
         bytes
     }
 
+    /// Appends the TSUID in upper-case hex, without allocating.
+    #[inline]
+    pub fn write_tsuid(self, widths: UidWidths, out: &mut Vec<u8>) {
+        let mut write = |uid: Uid, width: usize| {
+            out.extend((0..2 * width).rev().map(|digit| b"0123456789ABCDEF"[(uid.0 >> (4 * digit)) as usize & 15]));
+        };
+        write(self.metric, widths.metric);
+        for tag in self.tags {
+            write(tag.key, widths.tag_key);
+            write(tag.value, widths.tag_value);
+        }
+    }
+
     /// The TSUID in upper-case hex.
     pub fn tsuid(self, widths: UidWidths) -> String {
         hex::encode_upper(self.tsuid_bytes(widths))

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tidemark_catalog::Catalog;
 use tidemark_model::{Result, Store};
 
 use crate::{Backend, Settings};
@@ -15,6 +16,7 @@ pub struct Database {
 pub(crate) struct Shared {
     settings: Settings,
     store: Arc<dyn Store>,
+    pub(crate) catalog: Catalog,
 }
 
 /// Why a database could not be opened.
@@ -36,7 +38,8 @@ impl Database {
 
     /// Runs on a store that is already open, whichever the settings name.
     pub fn with_store(settings: Settings, store: Arc<dyn Store>) -> Result<Self, OpenError> {
-        Ok(Self { shared: Arc::new(Shared { settings, store }) })
+        let catalog = Catalog::new(store.clone(), settings.catalog_options());
+        Ok(Self { shared: Arc::new(Shared { settings, store, catalog }) })
     }
 
     /// The settings that it was opened with.

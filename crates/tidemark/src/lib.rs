@@ -1,9 +1,11 @@
 //! Tidemark as a library: a time series database with OpenTSDB's data model, queries and settings.
 
 mod database;
+mod names;
 mod settings;
 
 pub use database::{Database, OpenError};
 pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, SettingsError, parse_properties};
+pub use tidemark_catalog as catalog;
 pub use tidemark_model as model;
 pub use tidemark_model::{Error, Result};
