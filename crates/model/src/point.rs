@@ -20,6 +20,18 @@ impl Value {
     }
 }
 
+impl From<i64> for Value {
+    fn from(integer: i64) -> Self {
+        Self::Integer(integer)
+    }
+}
+
+impl From<f64> for Value {
+    fn from(float: f64) -> Self {
+        Self::Float(float)
+    }
+}
+
 /// One number of one series.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {

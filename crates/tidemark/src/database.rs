@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use tidemark_catalog::Catalog;
-use tidemark_model::{Result, Store};
+use tidemark_model::{Result, Statistic, Store};
 
+use crate::ingest::Intake;
 use crate::{Backend, Settings};
 
 /// An open database. Clones are cheap and share it.
@@ -17,6 +18,7 @@ pub(crate) struct Shared {
     settings: Settings,
     store: Arc<dyn Store>,
     pub(crate) catalog: Catalog,
+    intake: Intake,
 }
 
 /// Why a database could not be opened.
@@ -39,7 +41,8 @@ impl Database {
     /// Runs on a store that is already open, whichever the settings name.
     pub fn with_store(settings: Settings, store: Arc<dyn Store>) -> Result<Self, OpenError> {
         let catalog = Catalog::new(store.clone(), settings.catalog_options());
-        Ok(Self { shared: Arc::new(Shared { settings, store, catalog }) })
+        let intake = Intake::new(&settings)?;
+        Ok(Self { shared: Arc::new(Shared { settings, store, catalog, intake }) })
     }
 
     /// The settings that it was opened with.
@@ -55,6 +58,16 @@ impl Database {
     /// Forgets every cached name and series. Call it after renaming or deleting a name.
     pub fn drop_caches(&self) {
         self.store().drop_caches();
+        self.intake().drop_cache();
+    }
+
+    /// The counters and gauges of the store and the write path.
+    pub fn statistics(&self) -> Vec<Statistic> {
+        self.store().statistics().into_iter().chain(self.intake().statistics()).collect()
+    }
+
+    pub(crate) fn intake(&self) -> &Intake {
+        &self.shared.intake
     }
 
     /// Makes every write durable and stops background work. Later writes fail.

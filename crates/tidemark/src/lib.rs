@@ -1,10 +1,12 @@
 //! Tidemark as a library: a time series database with OpenTSDB's data model, queries and settings.
 
 mod database;
+mod ingest;
 mod names;
 mod settings;
 
 pub use database::{Database, OpenError};
+pub use ingest::{Cause, Form, Ingest, Outcome, Reason, Refusal, echo_json_point, quote};
 pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, SettingsError, parse_properties};
 pub use tidemark_catalog as catalog;
 pub use tidemark_model as model;

@@ -2,6 +2,7 @@
 
 mod declaration;
 mod declared;
+mod documents;
 mod load;
 mod unused;
 mod value;

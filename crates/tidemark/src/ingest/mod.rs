@@ -1,0 +1,259 @@
+//! The write path, shared by telnet, HTTP, `tsdb import` and the library.
+//!
+//! A parser (`line`, `json`) finds a point's series text and looks it up in the `cache`, with no allocation. A miss has
+//! its `names` checked and waits in the `batch` until the flush, when `resolve` gets all the new series their UIDs and
+//! tokens at once.
+
+mod active;
+mod batch;
+mod cache;
+mod histogram;
+mod json;
+mod json_point;
+mod line;
+mod names;
+mod number;
+mod refusal;
+mod resolve;
+mod rules;
+
+use std::time::{Duration, Instant};
+
+use active::ActiveSeries;
+use batch::{Adder, Batch, Datum};
+use cache::{Cursor, Fingerprinter, SeriesCache};
+use json::JsonBody;
+pub use json_point::echo_json_point;
+use parking_lot::{Mutex, RwLock};
+pub use refusal::{Cause, Outcome, Reason, Refusal, quote};
+use rules::Rules;
+use tidemark_model::{Error, Kind, Point, Result, Statistic, Value, WriteBatch, Writer};
+
+use crate::{Database, Settings};
+
+/// A series that is silent for a whole period stops being active. The cache starts afresh with each period, so that
+/// every series that is still written to is noticed again and the others leave memory.
+const ACTIVE_PERIOD: Duration = Duration::from_secs(3600);
+/// JSON points that are read before other tasks get a turn.
+const POINTS_PER_TURN: usize = 8192;
+/// How many emptied batches are kept for reuse, and how many points one may have held.
+const SPARE_BATCHES: (usize, usize) = (16, 1 << 15);
+
+/// What a write holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Form {
+    /// Ordinary points.
+    Put,
+    /// Rollups and pre-aggregates.
+    Rollup,
+    /// Histograms.
+    Histogram,
+}
+
+/// What all senders share.
+pub(crate) struct Intake {
+    rules: Rules,
+    fingerprints: Fingerprinter,
+    cache: RwLock<SeriesCache>,
+    identities: std::hash::RandomState,
+    active: Mutex<ActiveSeries>,
+    period_began: Mutex<Instant>,
+    /// An idle sender holds no memory for points. It borrows from here.
+    spare_batches: Mutex<Vec<WriteBatch>>,
+}
+
+impl Intake {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            rules: Rules::new(settings)?,
+            fingerprints: Fingerprinter::new(),
+            cache: RwLock::default(),
+            identities: std::hash::RandomState::new(),
+            active: Mutex::default(),
+            period_began: Instant::now().into(),
+            spare_batches: Mutex::default(),
+        })
+    }
+
+    pub fn drop_cache(&self) {
+        self.cache.write().clear();
+    }
+
+    pub fn statistics(&self) -> [Statistic; 3] {
+        let active = self.active.lock().len();
+        let cache = self.cache.read();
+        [("series.active", active), ("series.cache.entries", cache.len()), ("series.cache.bytes", cache.bytes())]
+            .map(|(name, value)| Statistic::new(name, value as u64))
+    }
+
+    fn begin_period_if_due(&self) {
+        let mut began = self.period_began.lock();
+        if began.elapsed() >= ACTIVE_PERIOD {
+            *began = Instant::now();
+            self.active.lock().begin_period();
+            self.drop_cache();
+        }
+    }
+}
+
+/// One sender's stream of writes. Add points in any form, [`flush`](Self::flush) them every few thousand, and
+/// [`commit`](Self::commit) when they must be durable. A bad point is refused alone, and the flush reports it.
+pub struct Ingest {
+    db: Database,
+    writer: Box<dyn Writer>,
+    batch: Option<Batch>,
+    cursor: Cursor,
+    points_put: usize,
+}
+
+impl Database {
+    /// Starts a stream of writes.
+    pub fn ingest(&self) -> Ingest {
+        Ingest {
+            db: self.clone(),
+            writer: self.catalog().writer(),
+            batch: None,
+            cursor: Cursor::default(),
+            points_put: 0,
+        }
+    }
+
+    /// Stores one point, and waits until it is durable. For many points, [`Self::ingest`] is far faster.
+    pub async fn put(
+        &self,
+        metric: &str,
+        timestamp: i64,
+        value: impl Into<Value>,
+        tags: &[(&str, &str)],
+    ) -> Result<()> {
+        let mut ingest = self.ingest();
+        ingest.put(metric, timestamp, value, tags);
+        match ingest.flush().await?.refusals.pop() {
+            Some(refusal) => Err(Error::Invalid(refusal.reason.message)),
+            None => ingest.commit().await,
+        }
+    }
+}
+
+impl Ingest {
+    fn adder(&mut self) -> Adder<'_> {
+        let intake = self.db.intake();
+        let spare = || Batch { ready: intake.spare_batches.lock().pop().unwrap_or_default(), ..Batch::default() };
+        Adder {
+            settings: self.db.settings(),
+            rules: &intake.rules,
+            fingerprints: &intake.fingerprints,
+            batch: self.batch.get_or_insert_with(spare),
+            cursor: &mut self.cursor,
+            cache: intake.cache.read(),
+        }
+    }
+
+    /// Adds a point, timed in seconds or milliseconds. Its position is the number of earlier calls.
+    pub fn put(&mut self, metric: &str, timestamp: i64, value: impl Into<Value>, tags: &[(&str, &str)]) {
+        let (position, value) = (self.points_put, value.into());
+        self.points_put += 1;
+        let mut adder = self.adder();
+        let added = number::written_time(timestamp).and_then(|time| match value.to_f64() {
+            float if float.is_finite() => {
+                adder.add_named(position, Kind::Number, Datum::Point(Point { time, value }), metric.as_bytes(), tags)
+            }
+            float => Err(Reason::illegal(format!("value is NaN or Infinite: {float}"))),
+        });
+        adder.settle(position, added);
+    }
+
+    /// Adds whole lines of `metric time value key=value...`, and returns how many lines there were. Blank lines and `#`
+    /// comments are skipped, and so is a leading `put`. Positions are line numbers, counted from `first_line`.
+    pub fn import_lines(&mut self, text: &[u8], first_line: usize) -> usize {
+        let mut adder = self.adder();
+        let mut rest = text;
+        let mut count = 0;
+        while !rest.is_empty() {
+            let (line, after) =
+                memchr::memchr(b'\n', rest).map_or((rest, &[][..]), |end| (&rest[..end], &rest[end + 1..]));
+            match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii() {
+                [] | [b'#', ..] => {}
+                [b'p', b'u', b't', b' ' | b'\t', point @ ..] if !line::is_time_and_value(point) => {
+                    adder.put_line(first_line + count, point)
+                }
+                point => adder.put_line(first_line + count, point),
+            }
+            (rest, count) = (after, count + 1);
+        }
+        count
+    }
+
+    /// Adds the `put` lines of `text` from `start` on, up to the first line that is another command, is unfinished, or
+    /// is over the limit on length. Returns where that line begins. Positions are the offsets at which lines begin.
+    pub fn put_lines(&mut self, text: &[u8], mut start: usize) -> usize {
+        let mut adder = self.adder();
+        let longest = adder.settings.max_line_size.0 - "put ".len();
+        while let Some(rest) = text[start..].strip_prefix(b"put ")
+            && let Some(end) = memchr::memchr(b'\n', rest).filter(|&end| end <= longest)
+        {
+            adder.put_line(start, &rest[..end]);
+            start += "put ".len() + end + 1;
+        }
+        start
+    }
+
+    /// Adds what follows the first word of a `put`, `rollup` or `histogram` line.
+    pub fn command(&mut self, form: Form, arguments: &[u8], position: usize) {
+        let mut adder = self.adder();
+        let added = match form {
+            Form::Put => return adder.put_line(position, arguments),
+            Form::Rollup => adder.rollup_line(position, arguments),
+            Form::Histogram => adder.histogram_line(position, arguments),
+        };
+        adder.settle(position, added);
+    }
+
+    /// Adds the points of a JSON body, each with `extra_tag` (`key=value`) if there is one. Positions are the offsets at
+    /// which objects begin. If the body is not JSON, all that awaits a flush is dropped.
+    pub async fn json(&mut self, form: Form, body: &[u8], extra_tag: Option<&str>) -> Result<()> {
+        let extra_tag = extra_tag.map(|text| line::tag(text.as_bytes())).transpose();
+        let mut body = JsonBody::new(body, form, extra_tag.map_err(|reason| Error::Invalid(reason.message))?);
+        self.adder().batch.ready.keep_doubles(true);
+        loop {
+            let read = body.read(&mut self.adder(), POINTS_PER_TURN);
+            if read.is_err() {
+                self.batch = None;
+            }
+            if read.is_err() || body.is_finished() {
+                return read;
+            }
+            tokio::task::yield_now().await;
+        }
+    }
+
+    /// Hands the points to the store, which makes them durable within about a second. If it fails or is cancelled,
+    /// they are kept, and it may be called again.
+    pub async fn flush(&mut self) -> Result<Outcome> {
+        let Some(batch) = &mut self.batch else { return Ok(Outcome::default()) };
+        let intake = self.db.intake();
+        intake.begin_period_if_due();
+        if let Some(unresolved) = &batch.unresolved {
+            let resolved = resolve::resolve(&self.db, &unresolved.series).await?;
+            batch.release(&resolved);
+        }
+        if !batch.ready.is_empty() {
+            self.writer.write(&batch.ready).await?;
+        }
+        let Batch { mut ready, mut outcome, .. } = self.batch.take().unwrap_or_default();
+        outcome.accepted = ready.len();
+        outcome.refusals.sort_by_key(|refusal| refusal.position);
+        ready.clear();
+        ready.keep_doubles(false);
+        let mut spares = intake.spare_batches.lock();
+        if spares.len() < SPARE_BATCHES.0 && outcome.accepted <= SPARE_BATCHES.1 {
+            spares.push(ready);
+        }
+        Ok(outcome)
+    }
+
+    /// Waits until all that was flushed is durable and visible to queries.
+    pub async fn commit(&mut self) -> Result<()> {
+        self.writer.commit().await
+    }
+}
