@@ -12,6 +12,9 @@ use std::path::{Path, PathBuf};
 const FOLDER: &str = "admin";
 const NAME: &str = "socket";
 
+/// The first byte of a connection that carries a command of `tsdb`, and neither telnet nor HTTP.
+pub const COMMAND: u8 = 0;
+
 /// Connects to the daemon that holds `data_dir`. With none, the error is `NotFound` or `ConnectionRefused`.
 pub fn connect(data_dir: &Path) -> io::Result<UnixStream> {
     at_socket(data_dir, UnixStream::connect_addr)

@@ -1,17 +1,23 @@
 //! Tidemark's daemon: OpenTSDB's telnet and HTTP protocols on one port.
 //!
-//! `listener` accepts a connection and tells the protocols apart by its first byte. `http` checks a request's origin,
-//! credentials and size, and hands it to the handler that `routes` names; the handlers are in `api`, one file for each
-//! area. `telnet` does the same for lines. All of them share one `Daemon`.
+//! `listener` accepts a connection, and `connection` tells the protocols apart by its first byte. `http` checks a
+//! request's origin, credentials and size, and hands it to the handler that `routes` names; the handlers are in `api`,
+//! one file for each area. `telnet` does the same for lines. `access` knows who may do what, and `observe` keeps the
+//! counters and the log. All of them share one `Daemon`.
 
 mod access;
 pub mod admin_socket;
 mod api;
+mod connection;
 mod daemon;
 mod http;
 mod listener;
-pub mod logging;
+mod observe;
 mod routes;
+mod telnet;
 
 pub use access::Role;
+pub use access::credentials::{password_entry, token_entry};
+pub use api::about::version_text;
 pub use listener::{Server, StartError};
+pub use observe::logging;

@@ -1,42 +1,42 @@
-//! Accepts connections, tells the protocols apart, and stops cleanly.
+//! Binds the port, accepts connections, and stops cleanly.
 
 use std::io;
 use std::net::SocketAddr;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
+use futures::future::BoxFuture;
 use tidemark::{Backend, Database, Settings};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::io::AsyncReadExt;
+use tokio::net::{TcpListener, TcpSocket, UnixStream};
 use tokio::time::timeout;
-use tokio_util::task::TaskTracker;
 
-use crate::access::Peer;
-use crate::admin_socket::AdminSocket;
+use crate::access::{Access, Peer};
+use crate::admin_socket::{self, AdminSocket};
+use crate::connection;
 use crate::daemon::Daemon;
-use crate::http;
+use crate::observe::statistics::Event;
 
 /// How long requests in progress may take to finish once the daemon is told to stop.
 const STOP_GRACE: Duration = Duration::from_secs(10);
-/// How long a closing connection's input is still drained.
-const LINGER: Duration = Duration::from_secs(5);
-
-/// A connection's bytes: TCP, TLS or the admin socket.
-pub trait Transport: AsyncRead + AsyncWrite + Unpin + Send {}
-
-impl<T: AsyncRead + AsyncWrite + Unpin + Send> Transport for T {}
+/// How many connections beyond the limit may be waiting to be told so. Any more are closed without a word.
+const MAX_BEING_REFUSED: usize = 32;
 
 /// Why the daemon cannot start.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct StartError(pub(crate) String);
 
+type CommandHandler = Arc<dyn Fn(UnixStream, Database) -> BoxFuture<'static, ()> + Send + Sync>;
+
 /// A daemon whose port is bound.
 pub struct Server {
     daemon: Arc<Daemon>,
     port: TcpListener,
     admin: Option<AdminSocket>,
+    on_command: CommandHandler,
+    max_connections: usize,
 }
 
 impl Server {
@@ -50,15 +50,36 @@ impl Server {
                     .into(),
             ));
         }
+        let access = Access::load(settings)?;
         let unbound = |error| StartError(format!("cannot listen on {} port {}: {error}", settings.bind, settings.port));
         let port = listen(settings).await.map_err(unbound)?;
         let address = port.local_addr().map_err(unbound)?;
         let admin = settings.data_directory().map(|directory| {
-            AdminSocket::bind(&directory).map_err(|error| {
-                StartError(format!("cannot make the admin socket in {}: {error}", directory.display()))
-            })
+            let unmade =
+                |error| StartError(format!("cannot make the admin socket in {}: {error}", directory.display()));
+            AdminSocket::bind(&directory).map_err(unmade)
         });
-        Ok(Self { admin: admin.transpose()?, port, daemon: Arc::new(Daemon::new(db, address)) })
+        if !address.ip().is_loopback() && !access.needs_credentials() {
+            tracing::warn!(
+                "Whoever can reach the port can read and write. To require credentials, set tsd.auth.credentials_file"
+            );
+        }
+        Ok(Self {
+            port,
+            admin: admin.transpose()?,
+            on_command: Arc::new(|_, _| async {}.boxed()),
+            max_connections: connection_limit(settings),
+            daemon: Arc::new(Daemon::new(db, address, access)),
+        })
+    }
+
+    /// Names what serves a connection to the admin socket that begins with [`admin_socket::COMMAND`].
+    #[must_use]
+    pub fn on_command<F>(self, serve: impl Fn(UnixStream, Database) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = ()> + Send + 'static,
+    {
+        Self { on_command: Arc::new(move |stream, db| serve(stream, db).boxed()), ..self }
     }
 
     /// The address that it listens on.
@@ -68,30 +89,67 @@ impl Server {
 
     /// Serves until `stop` resolves, then lets requests in progress finish. The database is left open.
     pub async fn run(self, stop: impl Future<Output = ()>) {
-        let Self { daemon, port, admin } = self;
-        let connections = TaskTracker::new();
-        let mut stop = pin!(stop);
+        let daemon = self.daemon.clone();
+        tokio::select! {
+            _ = async { tokio::join!(self.accept_network(), self.accept_owner(), daemon.access.watch()) } => {}
+            () = stop => {}
+            () = daemon.stopping.cancelled() => {}
+        }
+        drop(self);
+        daemon.stopping.cancel();
+        daemon.connections.close();
+        if timeout(STOP_GRACE, daemon.connections.wait()).await.is_err() {
+            tracing::warn!(connections = daemon.connections.len(), "Stopping with requests unfinished");
+        }
+    }
+
+    async fn accept_network(&self) {
+        let daemon = &self.daemon;
+        let refusing = tokio_util::task::TaskTracker::new();
         loop {
-            let accepted = tokio::select! {
-                accepted = accept_network(&port, daemon.settings()) => accepted,
-                Some(accepted) = accept_owner(admin.as_ref()) => accepted,
-                () = &mut stop => break,
-                () = daemon.stopping.cancelled() => break,
-            };
-            match accepted {
-                Ok((transport, peer)) => drop(connections.spawn(serve(daemon.clone(), peer, transport))),
-                Err(error) => {
-                    tracing::warn!(%error, "cannot accept a connection");
-                    tokio::time::sleep(Duration::from_millis(100)).await;
-                }
+            let Some((stream, address)) = self.or_pause(self.port.accept().await).await else { continue };
+            // This fails only on a connection that has already been reset, which its first read reports.
+            let _ = stream.set_nodelay(daemon.settings().tcp_no_delay);
+            let peer = Peer::Network(SocketAddr::new(address.ip().to_canonical(), address.port()));
+            if daemon.connections.len() < self.max_connections {
+                daemon.counters.count(Event::Connected);
+                daemon.connections.spawn(connection::serve_network(daemon.clone(), peer, stream));
+                continue;
+            }
+            daemon.counters.count(Event::ConnectionRefused);
+            let reason =
+                format!("Too many connections: the limit is {} (tsd.core.connections.limit)", self.max_connections);
+            connection::complain(daemon, peer, &reason);
+            if refusing.len() < MAX_BEING_REFUSED {
+                refusing.spawn(connection::refuse_as_overloaded(stream, reason));
             }
         }
-        drop((port, admin));
-        daemon.stopping.cancel();
-        connections.close();
-        if timeout(STOP_GRACE, connections.wait()).await.is_err() {
-            tracing::warn!(connections = connections.len(), "stopping with requests unfinished");
+    }
+
+    async fn accept_owner(&self) {
+        let Some(admin) = &self.admin else { return };
+        loop {
+            let Some((mut stream, _)) = self.or_pause(admin.listener.accept().await).await else { continue };
+            let (daemon, on_command) = (self.daemon.clone(), self.on_command.clone());
+            self.daemon.connections.spawn(async move {
+                match daemon.stopping.run_until_cancelled(stream.read_u8()).await {
+                    Some(Ok(admin_socket::COMMAND)) => on_command(stream, daemon.db.clone()).await,
+                    Some(Ok(first)) => connection::serve(daemon, Peer::Owner, Box::new(stream), first).await,
+                    _ => {}
+                }
+            });
         }
+    }
+
+    /// A failure to accept usually means that descriptors have run out, which trying again at once does not mend.
+    async fn or_pause<T>(&self, accepted: io::Result<T>) -> Option<T> {
+        if let Err(error) = &accepted {
+            if let Some(unlogged) = self.daemon.complaints.admit(1) {
+                tracing::warn!(%error, unlogged, "Cannot accept a connection");
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        accepted.ok()
     }
 }
 
@@ -105,26 +163,14 @@ async fn listen(settings: &Settings) -> io::Result<TcpListener> {
     socket.listen(settings.backlog)
 }
 
-type Accepted = io::Result<(Box<dyn Transport>, Peer)>;
-
-async fn accept_network(port: &TcpListener, settings: &Settings) -> Accepted {
-    let (stream, address) = port.accept().await?;
-    // This fails only on a connection that has already been reset, which its first read reports.
-    let _ = stream.set_nodelay(settings.tcp_no_delay);
-    Ok((Box::new(stream), Peer::Network(SocketAddr::new(address.ip().to_canonical(), address.port()))))
-}
-
-async fn accept_owner(admin: Option<&AdminSocket>) -> Option<Accepted> {
-    Some(admin?.listener.accept().await.map(|(stream, _)| (Box::new(stream) as _, Peer::Owner)))
-}
-
-async fn serve(daemon: Arc<Daemon>, peer: Peer, mut transport: Box<dyn Transport>) {
-    let Some(Ok(first)) = daemon.stopping.run_until_cancelled(transport.read_u8()).await else { return };
-    http::serve(daemon, peer, transport, &[first]).await;
-}
-
-/// Closes a connection without losing its last reply, which a close with input unread would turn into a reset.
-pub async fn linger(mut transport: impl Transport) {
-    let drain = async { transport.shutdown().await.and(tokio::io::copy(&mut transport, &mut tokio::io::sink()).await) };
-    let _ = timeout(LINGER, drain).await;
+/// Raises the limit on open files as far as is allowed, and keeps a share of them for the store.
+fn connection_limit(settings: &Settings) -> usize {
+    let files = rlimit::increase_nofile_limit(1 << 20).unwrap_or(1024) as usize;
+    let possible = files - (files / 4).min(4096);
+    if settings.max_connections > possible {
+        tracing::warn!(
+            "tsd.core.connections.limit is cut to {possible}, since the process may open only {files} files"
+        );
+    }
+    if settings.max_connections == 0 { possible } else { settings.max_connections.min(possible) }
 }

@@ -18,12 +18,15 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon: telnet, HTTP and the web pages on one port
-    Tsd(commands::tsd::Args),
+    Tsd(Box<commands::tsd::Args>),
+    /// Print a line for the credentials file
+    Credential(commands::credential::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
-        Command::Tsd(args) => commands::tsd::run(args),
+        Command::Tsd(args) => commands::tsd::run(*args),
+        Command::Credential(args) => commands::credential::run(&args),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("tsdb: {error:#}");

@@ -2,3 +2,5 @@
 
 pub mod about;
 pub mod admin;
+pub mod put;
+pub mod stats;

@@ -1,7 +1,7 @@
 //! The checks that every request passes on its way to a handler.
 
 use std::panic::AssertUnwindSafe;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::FutureExt;
 use hyper::body::{Body as _, Incoming};
@@ -9,10 +9,15 @@ use hyper::http::request::Parts;
 use hyper::{Method, Response, StatusCode};
 
 use super::encode::{self, Payload};
+use super::origin::{self, Source};
 use super::params::{self, Params};
+use super::request::authorize;
 use super::route::{Route, is_api};
-use super::{ApiError, Connection, Reply, Request, Result, body};
+use super::{ApiError, Connection, Reply, Request, Result, body, header};
+use crate::access::credentials::Secret;
 use crate::access::{Peer, Role};
+use crate::connection::complain;
+use crate::observe::statistics::Event;
 
 /// A client that closes its sending side after a request looks like one that has left. It gets this long.
 const HALF_CLOSE_GRACE: Duration = Duration::from_millis(250);
@@ -29,6 +34,7 @@ pub(super) struct Presentation {
 }
 
 pub(super) async fn respond(connection: &Connection, request: hyper::Request<Incoming>) -> Response<Payload> {
+    let began = Instant::now();
     let (head, incoming) = request.into_parts();
     let mut presentation = Presentation {
         is_api: is_api(head.uri.path()),
@@ -39,7 +45,12 @@ pub(super) async fn respond(connection: &Connection, request: hyper::Request<Inc
     if !presentation.body_is_unread {
         connection.wire.body_ended();
     }
+    connection.daemon.counters.count(Event::HttpRequest);
     let answer = answer(connection, head, incoming, &mut presentation).await;
+    if let Err(error) = &answer {
+        note_refusal(connection, error);
+    }
+    connection.daemon.counters.http_latencies_ms.push(began.elapsed().as_millis() as u64);
     encode::response(answer, presentation).await
 }
 
@@ -50,14 +61,42 @@ async fn answer(
     presentation: &mut Presentation,
 ) -> Result<Reply> {
     let Connection { daemon, peer, wire } = connection;
+    let settings = daemon.settings();
     check_head_size(connection, &head)?;
+    let source = Source::of(&head.headers, settings);
+    presentation.headers = source.cors_headers(settings);
+    if head.method == Method::OPTIONS && source.is_preflight()? {
+        return Ok(Reply::empty(StatusCode::OK));
+    }
     let params = Params::parse(head.uri.query().unwrap_or_default())?;
     presentation.json_errors = params.get("json").is_some();
     let method = effective_method(&head.method, &params)?;
     let path = without_api_version(params::decode(head.uri.path())?)?;
-    let (route, rest) = find_route(connection, &path, &method, presentation)?;
+
+    // Without credentials, a caller does not even learn which routes there are.
+    let secret = header(&head.headers, "authorization").and_then(Secret::from_header);
+    let caller = daemon.access.identify(*peer, secret.as_ref(), settings).await;
+    let found = find_route(connection, &path, &method, presentation);
+    authorize(&caller, found.as_ref().map_or(Role::Any, |(route, _)| route.role))?;
+    let (route, rest) = found?;
+    if route.role != Role::Open && *peer != Peer::Owner {
+        if caller.user.is_none() {
+            origin::check_host(daemon, &head).await?;
+        }
+        source.check(&head)?;
+    }
+    if let Some(function) = params.get("jsonp").filter(|function| presentation.is_api && !function.is_empty()) {
+        presentation.jsonp = Some(source.jsonp(function, settings)?);
+    }
     if let Some(name) = params.get("serializer").filter(|name| presentation.is_api && *name != "json") {
         return Err(ApiError::bad_request(format!("Unable to find serializer with name '{name}'")));
+    }
+
+    let may_change = *peer == Peer::Owner || source.may_change();
+    if !may_change
+        && (matches!(route.role, Role::Write | Role::Admin) || method != head.method && method != Method::GET)
+    {
+        return Err(origin::unproven());
     }
 
     let body = body::read(daemon, &head.headers, &mut incoming).await?;
@@ -66,26 +105,51 @@ async fn answer(
     }
     let Parts { uri, headers, .. } = head;
     let request =
-        Request { daemon: daemon.clone(), peer: *peer, method, uri, headers, params, rest: rest.into(), body };
+        Request { daemon: daemon.clone(), caller, may_change, method, uri, headers, params, rest: rest.into(), body };
     run(connection, route, request).await
 }
 
+/// A read is dropped if its client leaves. A write runs to its end.
 async fn run(connection: &Connection, route: &Route, request: Request) -> Result<Reply> {
+    let listing = route.is_query.then(|| (request.caller.clone(), request.summary()));
     let handled = AssertUnwindSafe((route.handler)(request)).catch_unwind().map(|handled| {
         handled.unwrap_or_else(|_| Err(ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Internal error; see the log")))
     });
-    if route.role != Role::Read {
+    if route.role != Role::Read && !route.is_query {
         return handled.await;
     }
     let client_left = async {
         tokio::time::sleep(HALF_CLOSE_GRACE).await;
         connection.wire.closed().await;
     };
-    tokio::select! {
-        biased;
-        reply = handled => reply,
-        () = client_left => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "The client left")),
+    let attended = async {
+        tokio::select! {
+            biased;
+            reply = handled => reply,
+            () = client_left => Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "The client left")),
+        }
+    };
+    match listing {
+        Some((caller, text)) => {
+            connection.daemon.queries.run(connection.daemon.settings(), &caller, text, attended).await
+        }
+        None => attended.await,
     }
+}
+
+/// Counts and logs the errors that an operator, and not only the caller, should hear of.
+fn note_refusal(Connection { daemon, peer, .. }: &Connection, error: &ApiError) {
+    match error.status {
+        StatusCode::UNAUTHORIZED => daemon.counters.count(Event::HttpUnauthorized),
+        StatusCode::FORBIDDEN => daemon.counters.count(Event::HttpForbidden),
+        StatusCode::SERVICE_UNAVAILABLE => daemon.counters.count(Event::HttpOverloaded),
+        StatusCode::INTERNAL_SERVER_ERROR | StatusCode::FAILED_DEPENDENCY => {
+            daemon.counters.count(Event::HandlerFailed)
+        }
+        StatusCode::PAYLOAD_TOO_LARGE => {}
+        _ => return,
+    }
+    complain(daemon, *peer, &error.message);
 }
 
 fn check_head_size(connection: &Connection, head: &Parts) -> Result<()> {

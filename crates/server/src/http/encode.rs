@@ -51,6 +51,9 @@ pub(super) async fn response(answer: Result<Reply>, presentation: Presentation) 
     if reply.status == StatusCode::SERVICE_UNAVAILABLE {
         reply = reply.with_header("retry-after", "1");
     }
+    if reply.status == StatusCode::UNAUTHORIZED {
+        reply = reply.with_header("www-authenticate", r#"Basic realm="Tidemark", charset="UTF-8""#);
+    }
     if presentation.body_is_unread {
         reply = reply.with_header("connection", "close");
     }

@@ -43,13 +43,17 @@ impl ApiError {
         Self { details: Some(details.into()), ..self }
     }
 
-    /// The reply of a route under `/api`.
-    pub(super) fn to_api_reply(&self) -> Reply {
+    pub fn to_json(&self) -> String {
         let mut error = json!({ "code": self.status.as_u16(), "message": self.message });
         if let Some(details) = &self.details {
             error["details"] = details.as_str().into();
         }
-        Reply::json_bytes(json!({ "error": error }).to_string()).with_status(self.status)
+        json!({ "error": error }).to_string()
+    }
+
+    /// The reply of a route under `/api`.
+    pub(super) fn to_api_reply(&self) -> Reply {
+        Reply::json_bytes(self.to_json()).with_status(self.status)
     }
 
     /// The reply of an older route, which is JSON only on request.

@@ -4,6 +4,7 @@ mod body;
 mod dispatch;
 mod encode;
 mod error;
+mod origin;
 mod params;
 mod reply;
 mod request;
@@ -11,6 +12,8 @@ pub mod route;
 mod wire;
 
 use std::convert::Infallible;
+use std::error::Error;
+use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -25,8 +28,8 @@ pub use request::Request;
 use wire::Wire;
 
 use crate::access::Peer;
+use crate::connection::{Transport, linger, note_failure};
 use crate::daemon::Daemon;
-use crate::listener::{Transport, linger};
 
 /// What the requests of one connection share.
 struct Connection {
@@ -57,7 +60,12 @@ pub async fn serve(daemon: Arc<Daemon>, peer: Peer, transport: Box<dyn Transport
         }
     };
     if let Err(error) = ended {
-        tracing::debug!(%peer, %error, "HTTP connection failed");
+        let kind =
+            error.source().and_then(|source| source.downcast_ref()).map_or(io::ErrorKind::Other, io::Error::kind);
+        note_failure(&connection.daemon, peer, &io::Error::new(kind, error));
+        if kind == io::ErrorKind::TimedOut {
+            return;
+        }
     }
     connection.daemon.stopping.run_until_cancelled(linger(connection.wire.clone())).await;
 }

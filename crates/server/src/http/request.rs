@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use hyper::{HeaderMap, Method, Uri};
+use hyper::http::uri::PathAndQuery;
+use hyper::{HeaderMap, Method, StatusCode, Uri};
+use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use tidemark::Database;
 
@@ -12,13 +14,17 @@ use super::body::Body;
 use super::params::Params;
 use super::route::mode_serves;
 use super::{ApiError, Result};
-use crate::access::{Peer, Role};
+use crate::access::{Caller, Peer, Role};
 use crate::daemon::Daemon;
+
+const SUMMARY_BYTES: usize = 2048;
 
 /// A request that has passed every check, with its whole body read and decompressed.
 pub struct Request {
     pub(super) daemon: Arc<Daemon>,
-    pub(super) peer: Peer,
+    pub(super) caller: Caller,
+    /// Whether it is known not to come from a page of another origin.
+    pub(super) may_change: bool,
     pub(super) method: Method,
     pub(super) uri: Uri,
     pub(super) headers: HeaderMap,
@@ -37,7 +43,7 @@ impl Request {
     }
 
     pub fn peer(&self) -> Peer {
-        self.peer
+        self.caller.peer
     }
 
     /// The method, after `method_override`. `HEAD` appears as `GET`.
@@ -109,9 +115,24 @@ impl Request {
 
     /// Checks for a role beyond the route's own, when the content of a request calls for it.
     pub fn require(&self, role: Role) -> Result<()> {
-        if self.peer != Peer::Owner && !mode_serves(self.daemon.settings().mode, role) {
+        if self.peer() != Peer::Owner && !mode_serves(self.daemon.settings().mode, role) {
             return Err(ApiError::bad_request("This daemon's tsd.mode does not allow that"));
         }
-        Ok(())
+        if matches!(role, Role::Write | Role::Admin) && !self.may_change {
+            return Err(super::origin::unproven());
+        }
+        authorize(&self.caller, role)
     }
+
+    /// The start of the target and the body, for lists and logs.
+    pub(super) fn summary(&self) -> String {
+        let target = percent_decode_str(self.uri.path_and_query().map_or("", PathAndQuery::as_str));
+        let bytes = target.chain([b' ']).chain(self.body().iter().copied()).take(SUMMARY_BYTES).collect::<Vec<_>>();
+        format!("{} {}", self.method, String::from_utf8_lossy(&bytes).trim_end())
+    }
+}
+
+pub(super) fn authorize(caller: &Caller, role: Role) -> Result<()> {
+    let status = if caller.user.is_some() { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
+    caller.denial(role).map_or(Ok(()), |denial| Err(ApiError::new(status, denial)))
 }

@@ -46,7 +46,6 @@ pub struct Route {
     pub role: Role,
     pub is_query: bool,
     every_mode: bool,
-    owner_only: bool,
     pub(super) handler: Box<dyn Fn(Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync>,
 }
 
@@ -55,7 +54,7 @@ where
     F: Future<Output = Result<Reply>> + Send + 'static,
 {
     let handler = Box::new(move |request| handler(request).boxed());
-    Route { path, verbs, role, is_query: false, every_mode: false, owner_only: false, handler }
+    Route { path, verbs, role, is_query: false, every_mode: false, handler }
 }
 
 impl Route {
@@ -69,15 +68,14 @@ impl Route {
         Self { every_mode: true, ..self }
     }
 
-    /// Serves it on the admin socket alone.
-    pub fn owner_only(self) -> Self {
-        Self { owner_only: true, ..self }
-    }
-
     /// Whether the settings leave it reachable over the network.
     pub fn is_public(&self, settings: &Settings) -> bool {
-        let enabled = if is_api(self.path) { settings.enable_api } else { settings.enable_ui || self.every_mode };
-        enabled && !self.owner_only && (self.every_mode || mode_serves(settings.mode, self.role))
+        let enabled = match self.path {
+            "/health" | "/ready" | "/metrics" => true,
+            path if is_api(path) => settings.enable_api,
+            _ => settings.enable_ui,
+        };
+        enabled && (self.every_mode || mode_serves(settings.mode, self.role))
     }
 
     /// What follows this route's path in `path`, if this route is a prefix of it. `/` is a prefix only of itself.

@@ -14,7 +14,7 @@ use tidemark::Settings;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Sleep, sleep};
 
-use crate::listener::Transport;
+use crate::connection::Transport;
 
 /// A handle on a connection. All of its clones are polled by the connection's one task.
 #[derive(Clone)]

@@ -218,13 +218,23 @@ impl Ingest {
         loop {
             let read = body.read(&mut self.adder(), POINTS_PER_TURN);
             if read.is_err() {
-                self.batch = None;
+                self.discard();
             }
             if read.is_err() || body.is_finished() {
                 return read;
             }
             tokio::task::yield_now().await;
         }
+    }
+
+    /// Counts among the refusals a point that the caller could not pass on.
+    pub fn refuse(&mut self, position: usize, message: String) {
+        self.adder().settle(position, Err(Reason::illegal(message)));
+    }
+
+    /// Drops all that awaits a flush.
+    pub fn discard(&mut self) {
+        self.batch = None;
     }
 
     /// Hands the points to the store, which makes them durable within about a second. If it fails or is cancelled,

@@ -131,7 +131,9 @@ settings! {
         idle_timeout_secs: u64 = key("tsd.core.socket.timeout", "0");
         /// Seconds that a client may stall in the middle of an HTTP request, a reply or a TLS handshake.
         stall_timeout_secs: u64 = key("tsd.limits.stall_timeout", "60").within(1, 86400);
-        /// Reads in progress at once. Past it, further ones get 503.
+        /// Milliseconds that an HTTP write may wait for storage. Past it, the reply is 503.
+        write_timeout_ms: u64 = key("tsd.limits.write_timeout", "30000").within(1, 86_400_000);
+        /// Queries in progress at once. Past it, further ones get 503.
         max_running_queries: usize = key("tsd.limits.running_queries", "256").within(1, 1 << 20);
     }
 

@@ -111,6 +111,25 @@ impl Tsd {
         assert_eq!(self.telnet(text + "sync\n"), "ok\n");
     }
 
+    /// The sum of the statistics that match `name` or `name key=value`, named without `tsd.`.
+    pub fn statistic(&self, wanted: &str) -> u64 {
+        let (name, tag) = wanted.split_once(' ').unwrap_or((wanted, ""));
+        let socket = tidemark_server::admin_socket::connect(&self.data_dir()).ok();
+        let response = socket.map_or_else(
+            || self.get("/stats"),
+            |socket| exchange(socket, "GET", "/stats", &[], b"").expect("a response"),
+        );
+        let value = |line: &str| {
+            line.strip_prefix(&format!("tsd.{name} "))
+                .filter(|rest| rest.contains(tag))?
+                .split(' ')
+                .nth(1)?
+                .parse::<u64>()
+                .ok()
+        };
+        response.text().lines().filter_map(value).reduce(|sum, value| sum + value).expect("the statistic exists")
+    }
+
     /// The target is sent as it stands, unescaped.
     pub fn get(&self, target: &str) -> Response {
         self.request("GET", target, &[], b"")
