@@ -1,0 +1,76 @@
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use super::{Launch, Peer};
+use crate::dataset::Dataset;
+use crate::http::Request;
+use crate::queries::Dialect;
+use crate::server::{Server, free_ports, wait_until};
+
+/// `/metrics` is cached for this long.
+const METRICS_MAX_AGE: Duration = Duration::from_secs(1);
+
+/// The path of a `victoria-metrics` binary.
+pub struct VictoriaMetrics(pub PathBuf);
+
+impl Peer for VictoriaMetrics {
+    fn name(&self) -> String {
+        let output = Command::new(&self.0).arg("-version").output().map(|output| output.stdout).unwrap_or_default();
+        let output = String::from_utf8_lossy(&output);
+        let version =
+            output.trim().split('-').find_map(|part| part.strip_prefix("v1.")).map(|rest| format!(" 1.{rest}"));
+        format!("VictoriaMetrics{}", version.unwrap_or_default())
+    }
+
+    fn launch(&self, data_dir: &Path, _: &Dataset) -> Result<Launch> {
+        let [telnet_port, put_port, query_port] = free_ports()?;
+        let mut command = Command::new(&self.0);
+        command.arg("-storageDataPath").arg(data_dir).args([
+            &format!("-httpListenAddr=127.0.0.1:{query_port}"),
+            &format!("-opentsdbListenAddr=127.0.0.1:{telnet_port}"),
+            &format!("-opentsdbHTTPListenAddr=127.0.0.1:{put_port}"),
+            "-retentionPeriod=100y",
+            "-search.disableCache",
+            "-search.maxUniqueTimeseries=10000000",
+            "-search.maxSeries=10000000",
+        ]);
+        Ok(Launch { command, telnet_port, put_port, query_port })
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect::PromQl
+    }
+
+    fn answers_telnet(&self) -> bool {
+        false
+    }
+
+    fn cache_dir(&self) -> Option<&str> {
+        Some("cache")
+    }
+
+    fn await_visible(&self, server: &Server<'_>) -> Result<()> {
+        server.http.get(&Request::new("/internal/force_flush")).map(drop)
+    }
+
+    /// Making points visible compresses them. What remains are the merges that it has chosen to start.
+    fn compress(&self, server: &Server<'_>) -> Result<()> {
+        wait_until("its merges end", || is_idle(server, "vm_active_merges"))
+    }
+
+    fn merge(&self, server: &Server<'_>) -> Result<()> {
+        server.http.get(&Request::new("/internal/force_merge"))?;
+        thread::sleep(METRICS_MAX_AGE);
+        wait_until("its forced merge ends", || is_idle(server, "vm_active_force_merges"))?;
+        self.compress(server)
+    }
+}
+
+fn is_idle(server: &Server<'_>, gauge: &str) -> Result<bool> {
+    let metrics = String::from_utf8(server.http.get(&Request::new("/metrics"))?)?;
+    Ok(metrics.lines().filter(|line| line.starts_with(gauge)).all(|line| line.ends_with(" 0")))
+}
