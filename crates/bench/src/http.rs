@@ -1,13 +1,11 @@
 //! A keep-alive HTTP client of one loopback port.
 
-use std::time::Duration;
-
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+use crate::server::PATIENCE;
 
 /// A path and its query string.
 #[derive(Clone, Debug)]

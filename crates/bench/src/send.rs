@@ -1,6 +1,6 @@
 //! Sends prepared points.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -13,7 +13,7 @@ use foldhash::HashMap;
 
 use crate::dataset::{Dataset, Line, pairs};
 use crate::http::Client;
-use crate::server::Server;
+use crate::server::{PATIENCE, Server};
 
 pub const PUT_CONNECTIONS: usize = 32;
 pub const BUSY_POINTS_PER_SECOND: u32 = 100_000;
@@ -24,12 +24,27 @@ pub fn telnet(server: &Server<'_>, streams: &[String]) -> Result<()> {
     let (port, answers) = (server.telnet_port, server.peer.answers_telnet());
     in_parallel(streams, |stream| {
         let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+        socket.set_write_timeout(Some(PATIENCE))?;
         socket.write_all(stream.as_bytes())?;
         let mut reply = String::new();
         if answers {
-            socket.write_all(b"version\n")?;
-            ensure!(BufReader::new(socket).read_line(&mut reply)? > 0, "it closed the connection");
+            // TickTockDB answers only a command that it reads on its own, so ask until it does.
+            socket.set_nodelay(true)?;
+            socket.set_read_timeout(Some(Duration::from_millis(10)))?;
+            let started = Instant::now();
+            while socket
+                .write_all(b"version\n")
+                .and_then(|()| socket.peek(&mut [0]))
+                .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
+            {
+                ensure!(started.elapsed() < PATIENCE, "it never answered on telnet");
+            }
+            let mut start = [0; 200];
+            let length = socket.read(&mut start)?;
+            ensure!(length > 0, "it closed the connection");
+            reply = String::from_utf8_lossy(&start[..length]).into_owned();
         } else {
+            socket.set_read_timeout(Some(PATIENCE))?;
             socket.shutdown(Shutdown::Write)?;
             socket.read_to_string(&mut reply)?;
         }

@@ -15,7 +15,8 @@ use crate::http::Client;
 use crate::machine;
 use crate::peers::{Launch, Peer};
 
-const PATIENCE: Duration = Duration::from_secs(300);
+/// How long a side may take over any one step.
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Server<'a> {
     pub peer: &'a dyn Peer,

@@ -19,11 +19,7 @@ pub struct VictoriaMetrics(pub PathBuf);
 
 impl Peer for VictoriaMetrics {
     fn name(&self) -> String {
-        let output = Command::new(&self.0).arg("-version").output().map(|output| output.stdout).unwrap_or_default();
-        let output = String::from_utf8_lossy(&output);
-        let version =
-            output.trim().split('-').find_map(|part| part.strip_prefix("v1.")).map(|rest| format!(" 1.{rest}"));
-        format!("VictoriaMetrics{}", version.unwrap_or_default())
+        "VictoriaMetrics".to_owned()
     }
 
     fn launch(&self, data_dir: &Path, _: &Dataset) -> Result<Launch> {
