@@ -1,4 +1,6 @@
-//! A keep-alive HTTP client of one loopback port.
+//! HTTP on loopback.
+
+use std::io::{self, BufRead, Read};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -33,7 +35,7 @@ pub struct Client {
 impl Client {
     pub fn new(port: u16) -> Self {
         let config = Agent::config_builder().proxy(None).http_status_as_error(false);
-        let config = config.timeout_recv_response(Some(PATIENCE)).timeout_send_body(Some(PATIENCE));
+        let config = config.timeout_recv_response(Some(PATIENCE));
         Self { agent: config.build().new_agent(), base: format!("http://127.0.0.1:{port}") }
     }
 
@@ -45,11 +47,6 @@ impl Client {
     pub fn get_json(&self, request: &Request) -> Result<Value> {
         serde_json::from_slice(&self.get(request)?).context("the reply is not JSON")
     }
-
-    pub fn post(&self, path: &str, json: &[u8], is_gzip: bool) -> Result<Vec<u8>> {
-        let request = self.agent.post(format!("{}{path}", self.base)).content_type("application/json");
-        body(if is_gzip { request.header("Content-Encoding", "gzip") } else { request }.send(json)?)
-    }
 }
 
 fn body(mut response: Response<Body>) -> Result<Vec<u8>> {
@@ -57,4 +54,29 @@ fn body(mut response: Response<Body>) -> Result<Vec<u8>> {
     let start = || String::from_utf8_lossy(&body[..body.len().min(200)]).replace('\n', " ");
     ensure!(response.status().is_success(), "{}: {}", response.status(), start());
     Ok(body)
+}
+
+/// A whole `/api/put` request, so that sending it is one write. TickTockDB needs the headers in this letter case.
+pub fn put_request(body: &[u8], is_gzip: bool) -> Vec<u8> {
+    let encoding = if is_gzip { "Content-Encoding: gzip\r\n" } else { "" };
+    let head = format!(
+        "POST /api/put HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Type: application/json\r\n{encoding}Content-Length: {}\r\n\r\n",
+        body.len()
+    );
+    [head.as_bytes(), body].concat()
+}
+
+/// Reads the reply to a [`put_request`], which must be a success.
+pub fn read_acknowledgement(replies: &mut impl BufRead) -> Result<()> {
+    let mut head = replies.lines();
+    let status = head.next().context("it closed the connection")??;
+    ensure!(status.starts_with("HTTP/1.1 2"), "it answered {status}");
+    let mut length = 0;
+    while let Some((name, value)) = head.next().context("it closed the connection")??.split_once(':') {
+        if name.eq_ignore_ascii_case("content-length") {
+            length = value.trim().parse()?;
+        }
+    }
+    io::copy(&mut replies.take(length), &mut io::sink())?;
+    Ok(())
 }

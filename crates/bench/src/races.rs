@@ -12,7 +12,7 @@ use crate::options::{Options, Phase, Race};
 use crate::peers::Peer;
 use crate::queries::{self, Query, Shape};
 use crate::report::{Column, Figure, Report, grouped};
-use crate::send::{self, BUSY_POINTS_PER_SECOND, Bodies, PUT_CONNECTIONS};
+use crate::send::{self, BUSY_POINTS_PER_SECOND, PUT_CONNECTIONS, Puts};
 use crate::server::Server;
 
 /// Points a request, and the most points to send so.
@@ -89,11 +89,11 @@ impl Track<'_> {
                 if !self.options.wants_row(&name) {
                     continue;
                 }
-                let bodies = Bodies::prepare(self.dataset, max_points, points_each, is_gzip)?;
-                let sent = || bodies.points_by_metric.iter().map(|(metric, &points)| (metric.as_str(), points));
+                let puts = Puts::prepare(self.dataset, max_points, points_each, is_gzip)?;
+                let sent = || puts.points_by_metric.iter().map(|(metric, &points)| (metric.as_str(), points));
                 self.on_every_side(report, &name, |peer, home, column| {
                     let server = Server::start(peer, home, self.dataset)?;
-                    let ingest = Ingest::time(&server, || bodies.send(&server))?;
+                    let ingest = Ingest::time(&server, || puts.send(&server))?;
                     self.check_stored(&server, sent())?;
                     column.table(&format!("/api/put over {PUT_CONNECTIONS} connections"));
                     ingest.report(&format!("{name}: "), sent().map(|(_, points)| points).sum(), column);

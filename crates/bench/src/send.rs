@@ -1,6 +1,6 @@
 //! Sends prepared points.
 
-use std::io::{ErrorKind, Read, Write};
+use std::io::{BufReader, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -12,24 +12,30 @@ use flate2::write::GzEncoder;
 use foldhash::HashMap;
 
 use crate::dataset::{Dataset, Line, pairs};
-use crate::http::Client;
+use crate::http::{put_request, read_acknowledgement};
 use crate::server::{PATIENCE, Server};
 
 pub const PUT_CONNECTIONS: usize = 32;
 pub const BUSY_POINTS_PER_SECOND: u32 = 100_000;
 const BUSY_BURSTS_PER_SECOND: u32 = 100;
 
+fn connect(port: u16) -> Result<TcpStream> {
+    let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
+    socket.set_nodelay(true)?;
+    socket.set_read_timeout(Some(PATIENCE))?;
+    socket.set_write_timeout(Some(PATIENCE))?;
+    Ok(socket)
+}
+
 /// Sends each stream on a connection of its own, and waits until the side has read them all.
 pub fn telnet(server: &Server<'_>, streams: &[String]) -> Result<()> {
     let (port, answers) = (server.telnet_port, server.peer.answers_telnet());
     in_parallel(streams, |stream| {
-        let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
-        socket.set_write_timeout(Some(PATIENCE))?;
+        let mut socket = connect(port)?;
         socket.write_all(stream.as_bytes())?;
         let mut reply = String::new();
         if answers {
             // TickTockDB answers only a command that it reads on its own, so ask until it does.
-            socket.set_nodelay(true)?;
             socket.set_read_timeout(Some(Duration::from_millis(10)))?;
             let started = Instant::now();
             while socket
@@ -44,7 +50,6 @@ pub fn telnet(server: &Server<'_>, streams: &[String]) -> Result<()> {
             ensure!(length > 0, "it closed the connection");
             reply = String::from_utf8_lossy(&start[..length]).into_owned();
         } else {
-            socket.set_read_timeout(Some(PATIENCE))?;
             socket.shutdown(Shutdown::Write)?;
             socket.read_to_string(&mut reply)?;
         }
@@ -58,7 +63,7 @@ pub fn while_sending<T>(server: &Server<'_>, streams: &[String], work: impl FnOn
     let lines_per_burst = (BUSY_POINTS_PER_SECOND / BUSY_BURSTS_PER_SECOND) as usize;
     let mut bursts: Vec<_> = streams.iter().flat_map(|stream| bursts(stream, lines_per_burst).enumerate()).collect();
     bursts.sort_by_key(|&(position, _)| position);
-    let mut socket = TcpStream::connect((Ipv4Addr::LOCALHOST, server.telnet_port))?;
+    let mut socket = connect(server.telnet_port)?;
     let is_done = AtomicBool::new(false);
     thread::scope(|scope| {
         let sender = scope.spawn(|| {
@@ -84,14 +89,13 @@ fn bursts(mut stream: &str, lines_each: usize) -> impl Iterator<Item = &str> {
     })
 }
 
-/// The bodies of an `/api/put` race.
-pub struct Bodies {
+/// The requests of an `/api/put` race.
+pub struct Puts {
     by_connection: Vec<Vec<Vec<u8>>>,
-    is_gzip: bool,
     pub points_by_metric: HashMap<String, u64>,
 }
 
-impl Bodies {
+impl Puts {
     /// Takes the first `max_points` of the data set, or all of it. A host's points stay on one connection.
     pub fn prepare(dataset: &Dataset, max_points: usize, points_each: usize, is_gzip: bool) -> Result<Self> {
         let mut lines = vec![Vec::new(); PUT_CONNECTIONS];
@@ -106,23 +110,27 @@ impl Bodies {
         let encode = |lines: &[Line<'_>]| {
             let json = json_array(lines).into_bytes();
             if !is_gzip {
-                return Ok(json);
+                return Ok(put_request(&json, false));
             }
             let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
             encoder.write_all(&json)?;
-            encoder.finish()
+            encoder.finish().map(|gzip| put_request(&gzip, true))
         };
         let by_connection =
             in_parallel(&lines, |lines| Ok(lines.chunks(points_each).map(encode).collect::<Result<_, _>>()?))?;
         let points_by_metric = counts.into_iter().map(|(metric, points)| (metric.to_owned(), points)).collect();
-        Ok(Self { by_connection, is_gzip, points_by_metric })
+        Ok(Self { by_connection, points_by_metric })
     }
 
     pub fn send(&self, server: &Server<'_>) -> Result<()> {
         let port = server.put_port;
-        in_parallel(&self.by_connection, |bodies| {
-            let client = Client::new(port);
-            bodies.iter().try_for_each(|body| client.post("/api/put", body, self.is_gzip).map(drop))
+        in_parallel(&self.by_connection, |requests| {
+            let mut socket = &connect(port)?;
+            let mut replies = BufReader::new(socket);
+            requests.iter().try_for_each(|request| {
+                socket.write_all(request)?;
+                read_acknowledgement(&mut replies)
+            })
         })
     }
 }
