@@ -13,6 +13,7 @@ use crate::server::{Server, free_ports, wait_until};
 
 /// `/metrics` is cached for this long.
 const METRICS_MAX_AGE: Duration = Duration::from_secs(1);
+const QUIET_SPELL: Duration = Duration::from_millis(40);
 
 /// The path of a `victoria-metrics` binary.
 pub struct VictoriaMetrics(pub PathBuf);
@@ -53,16 +54,21 @@ impl Peer for VictoriaMetrics {
         server.http.get(&Request::new("/internal/force_flush")).map(drop)
     }
 
-    /// Making points visible compresses them. What remains are the merges that it has chosen to start.
+    /// Making points visible compresses them. What remains are the merges that it has chosen to start, whose end
+    /// its CPU time shows sooner than its cached `/metrics` would.
     fn compress(&self, server: &Server<'_>) -> Result<()> {
-        wait_until("its merges end", || is_idle(server, "vm_active_merges"))
+        wait_until("its merges end", || {
+            let before = server.cpu_time()?;
+            thread::sleep(QUIET_SPELL);
+            Ok(server.cpu_time()? - before < QUIET_SPELL / 2)
+        })
     }
 
     fn merge(&self, server: &Server<'_>) -> Result<()> {
         server.http.get(&Request::new("/internal/force_merge"))?;
         thread::sleep(METRICS_MAX_AGE);
         wait_until("its forced merge ends", || is_idle(server, "vm_active_force_merges"))?;
-        self.compress(server)
+        wait_until("its merges end", || is_idle(server, "vm_active_merges"))
     }
 }
 
