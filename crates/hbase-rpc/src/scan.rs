@@ -67,6 +67,17 @@ impl Scan {
         self
     }
 
+    /// Reads downwards: from the row `start`, which is now the higher, down to but not including the row `stop`.
+    #[must_use]
+    pub fn reversed(mut self) -> Self {
+        // From here on, the start is the lowest key that is above every wanted row.
+        if !self.request.reversed && !self.start().is_empty() {
+            self.request.start_row.push(0);
+        }
+        self.request.reversed = true;
+        self
+    }
+
     /// Stops after this many rows.
     #[must_use]
     pub fn limit(mut self, rows: usize) -> Self {
@@ -81,18 +92,39 @@ impl Scan {
         self
     }
 
-    /// The first row.
-    pub fn start(&self) -> &[u8] {
+    fn start(&self) -> &[u8] {
         &self.request.start_row
     }
 
-    /// The row after the last, or nothing if the scan runs to the end of the table.
-    pub fn stop(&self) -> &[u8] {
+    fn stop(&self) -> &[u8] {
         &self.request.stop_row
     }
 
     fn is_empty(&self) -> bool {
-        self.limit == 0 || !is_before(self.start(), self.stop())
+        let (low, high) = if self.request.reversed { (self.stop(), self.start()) } else { (self.start(), self.stop()) };
+        self.limit == 0 || !is_before(low, high)
+    }
+
+    /// Leaves out a row that has been read, and those before it.
+    fn pass_row(&mut self, row: &[u8]) {
+        self.request.start_row = if self.request.reversed { row.to_vec() } else { [row, &[0]].concat() };
+    }
+
+    /// Leaves out a region that has been read.
+    fn pass_region(&mut self, region: &Region) {
+        let next = if self.request.reversed { &region.start } else { &region.end };
+        if next.is_empty() {
+            self.limit = 0;
+        }
+        self.request.start_row.clone_from(next);
+    }
+
+    async fn first_region(&self, locator: &Locator) -> Attempt<Arc<Region>> {
+        if !self.request.reversed {
+            return locator.locate(self.start()).await;
+        }
+        let regions = locator.locate_range(self.stop(), self.start()).await?;
+        Ok(regions[regions.len() - 1].clone())
     }
 }
 
@@ -109,10 +141,11 @@ impl Table {
         Scanner { batches, metrics, ended: None }
     }
 
-    /// Cuts a scan at the regions' boundaries, into scans that can run side by side. A limit applies to each.
+    /// Cuts a scan at the regions' boundaries, into scans that can run side by side. A limit applies to each. A
+    /// reversed scan stays whole.
     pub async fn split_scan(&self, scan: &Scan) -> Result<Vec<Scan>> {
-        if scan.is_empty() {
-            return Ok(Vec::new());
+        if scan.is_empty() || scan.request.reversed {
+            return Ok(vec![scan.clone()]);
         }
         let regions = self.locator.cluster.retry().run(|| self.locator.locate_range(scan.start(), scan.stop())).await?;
         let mut start = scan.start();
@@ -203,7 +236,7 @@ impl Cursor {
         let (region, mut scan) = match self.open.take() {
             Some(open) => open,
             None => {
-                let region = self.locator.locate(self.rest.start()).await?;
+                let region = self.rest.first_region(&self.locator).await?;
                 let scan =
                     RegionScan::new(self.locator.server(&region), region.specifier(), self.rest.request.clone(), 0);
                 (region, scan)
@@ -211,21 +244,26 @@ impl Cursor {
         };
         let server = self.locator.server(&region);
         let turn = server.scan_calls.acquire().await;
-        let reply = scan.next(self.rest.limit).await;
+        // Old servers cannot be told to leave out the start of a reversed scan, so it is dropped here.
+        let reversed = self.rest.request.reversed;
+        let reply = scan.next(self.rest.limit.saturating_add(reversed.into())).await;
         drop(turn);
         let (mut rows, metrics) = reply.inspect_err(|failure| self.locator.doubt(&region, failure))?;
         *self.metrics.lock() += metrics;
         self.locator.cluster.statistics.lock().scanned += metrics;
 
+        if reversed {
+            rows.retain(|row| is_before(row.key(), self.rest.start()));
+        }
         rows.truncate(self.rest.limit);
         self.rest.limit -= rows.len();
         if let Some(last) = rows.last() {
-            self.rest.request.start_row = [last.key(), &[0]].concat();
+            self.rest.pass_row(last.key());
         }
-        match region.next_start(self.rest.stop()) {
-            _ if !scan.is_finished() => self.open = Some((region, scan)),
-            Some(next) => self.rest.request.start_row = next.to_vec(),
-            None => self.rest.limit = 0,
+        if scan.is_finished() {
+            self.rest.pass_region(&region);
+        } else {
+            self.open = Some((region, scan));
         }
         Ok(rows)
     }

@@ -69,6 +69,11 @@ impl Ledger {
         first_row_key(self.cell(entry))
     }
 
+    #[inline]
+    pub fn family(&self, entry: Entry) -> &[u8] {
+        Cell::decode(self.cell(entry)).map_or(&[], |(cell, _)| cell.family)
+    }
+
     /// Lower for an entry that came earlier.
     pub fn age_rank(&self, entry: Entry) -> u64 {
         self.submissions[entry.submission as usize].number

@@ -113,7 +113,12 @@ impl Request {
                     *vacant.insert(self.actions.len() as u32 - 1).get()
                 }
                 hashbrown::hash_table::Entry::Occupied(occupied) => {
-                    if entry.kind == MutationKind::Append || entry.kind != first_of(occupied.get()).kind {
+                    // Families are kept apart because one that does not exist fails the whole action.
+                    let first = first_of(occupied.get());
+                    if entry.kind == MutationKind::Append
+                        || entry.kind != first.kind
+                        || ledger.family(entry) != ledger.family(first)
+                    {
                         return false;
                     }
                     let action = &mut self.actions[*occupied.get() as usize];

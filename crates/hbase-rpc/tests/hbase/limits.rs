@@ -1,0 +1,92 @@
+//! A cluster whose limits are set so low that every one of them is met.
+
+use std::time::Duration;
+
+use futures::future::try_join_all;
+use tidemark_hbase_rpc::{Client, Config, Error, Filter, Get, LATEST, Mutations, Scan};
+use tidemark_testcluster::Cluster;
+
+use crate::{F, all_rows, contents, grid, keys, new_table, numbered, put};
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_client_works_within_a_servers_limits() {
+    let cluster = Cluster::start(&[
+        "hbase.server.scanner.max.result.size=100000",
+        "hbase.client.scanner.timeout.period=2000",
+        "hbase.server.thread.wakefrequency=200",
+        "hbase.regionserver.handler.count=1",
+        "hbase.ipc.max.request.size=400000",
+        "hbase.rpc.rows.warning.threshold=500",
+        "hbase.rpc.rows.size.threshold.reject=true",
+        "hbase.table.max.rowsize=300000",
+        "hbase.quota.enabled=true",
+    ]);
+    large_batches_are_cut_down(&cluster).await;
+    a_full_call_queue_only_slows_callers(&cluster).await;
+    an_expired_scanner_is_reopened(&cluster).await;
+    a_throttled_table_takes_every_write(&cluster).await;
+}
+
+async fn large_batches_are_cut_down(cluster: &Cluster) {
+    let client = Client::new(cluster.config());
+    let table = new_table(&client, &[]).await;
+    table.apply(grid(3_000, 3)).await.expect("too many bytes and too many rows for one request");
+    assert!(client.statistics().cells_retried > 0);
+    client.admin().flush(table.name()).await.expect("a flush");
+
+    let gets: Vec<_> = numbered(0..3_000).into_iter().map(Get::new).collect();
+    assert_eq!(keys(&table.get(&gets).await.expect("too many rows for one reply")), numbered(0..3_000));
+
+    let mut scanner = table.scan(Scan::new("", "").filter(Filter::RowRegex("2999".into())));
+    assert_eq!(keys(&scanner.collect().await.expect("a scan with empty replies")), ["2999"]);
+    assert!(scanner.metrics().calls > 2, "{:?}", scanner.metrics());
+
+    let table = new_table(&client, &[]).await;
+    table.apply(grid(1, 5_000)).await.expect("a row that is too large for one request");
+    assert_eq!(all_rows(&table).await[0].cells().count(), 5_000);
+    let refusal = |error| match error {
+        Error::Refused { class, .. } => class,
+        other => panic!("{other}"),
+    };
+    assert_eq!(refusal(table.get(&[Get::new("0000")]).await.expect_err("a large row")), "RowTooBigException");
+    let mut huge = Mutations::default();
+    huge.put(b"huge", F, b"q", LATEST, &vec![0; 500_000]);
+    assert_eq!(refusal(table.apply(huge).await.expect_err("a large cell")), "RequestTooBigException");
+}
+
+async fn a_full_call_queue_only_slows_callers(cluster: &Cluster) {
+    let client = Client::new(Config { reads_per_server: 100, ..cluster.config() });
+    let table = new_table(&client, &[]).await;
+    let work = numbered(0..100).into_iter().map(async |row| {
+        table.apply(put(&row, "v")).await?;
+        table.get(&vec![Get::new(row); 100]).await
+    });
+    let answers = try_join_all(work).await.expect("every call gets through");
+    assert!(answers.iter().flatten().all(|row| row.value(F, b"q") == Some(b"v")));
+}
+
+async fn an_expired_scanner_is_reopened(cluster: &Cluster) {
+    let client = Client::new(Config { scan_reply_bytes: 2_000, ..cluster.config() });
+    let table = new_table(&client, &[]).await;
+    table.apply(grid(100, 3)).await.expect("a write");
+    let mut scanner = table.scan(Scan::new("", ""));
+    let mut rows = scanner.next().await.expect("a scan").expect("rows");
+    // A slow reader is the case under test: this outlasts the scanner's lease.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    rows.extend(scanner.collect().await.expect("the rest"));
+    assert_eq!(keys(&rows), numbered(0..100));
+    assert!(rows.iter().all(|row| row.cells().count() == 3));
+}
+
+async fn a_throttled_table_takes_every_write(cluster: &Cluster) {
+    let client = Client::new(cluster.config());
+    let table = new_table(&client, &[]).await;
+    client.admin().throttle(table.name(), 20).await.expect("a quota");
+    // The server learns of the quota in its own time.
+    let mut written = 0;
+    while client.statistics().cells_retried < 3 {
+        written += 1;
+        table.apply(put("row", &written.to_string())).await.expect("a throttled write");
+    }
+    assert_eq!(contents(&table).await, [format!("row/q={written}")]);
+}
