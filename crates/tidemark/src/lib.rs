@@ -6,8 +6,10 @@ mod names;
 mod settings;
 
 pub use database::{Database, OpenError};
+#[doc(hidden)]
+pub use ingest::fuzz;
 pub use ingest::{Cause, Form, Ingest, Outcome, Reason, Refusal, echo_json_point, quote};
-pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, SettingsError, parse_properties};
+pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, SettingsError};
 pub use tidemark_catalog as catalog;
 pub use tidemark_model as model;
 pub use tidemark_model::{Error, Result};

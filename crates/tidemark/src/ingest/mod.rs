@@ -7,6 +7,7 @@
 mod active;
 mod batch;
 mod cache;
+mod fuzz;
 mod histogram;
 mod json;
 mod json_point;
@@ -22,6 +23,7 @@ use std::time::{Duration, Instant};
 use active::ActiveSeries;
 use batch::{Adder, Batch, Datum};
 use cache::{Cursor, Fingerprinter, SeriesCache};
+pub use fuzz::fuzz;
 use json::JsonBody;
 pub use json_point::echo_json_point;
 use parking_lot::{Mutex, RwLock};

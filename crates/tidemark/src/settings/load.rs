@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use java_properties::PropertiesIter;
-
+use super::properties::parse_properties;
 use super::unused::{NEEDLESS, PLUGINS, why_needless};
 use super::value::SettingValue;
 use super::{Backend, Declaration, Settings, SettingsError};
@@ -85,14 +84,6 @@ impl Settings {
         };
         Ok(Self { backend, origin, ..Self::read(&Given { texts, backend })? })
     }
-}
-
-/// Reads the keys and values of a Java properties file.
-pub fn parse_properties(bytes: &[u8]) -> Result<Vec<(String, String)>, String> {
-    let mut pairs = Vec::new();
-    let mut lines = PropertiesIter::new_with_encoding(bytes, encoding_rs::UTF_8);
-    lines.read_into(|key, value| pairs.push((key, value))).map_err(|error| error.to_string())?;
-    Ok(pairs)
 }
 
 fn refuse_plugins(texts: &BTreeMap<String, String>) -> Result<(), SettingsError> {

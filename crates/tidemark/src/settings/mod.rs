@@ -4,6 +4,7 @@ mod declaration;
 mod declared;
 mod documents;
 mod load;
+mod properties;
 mod unused;
 mod value;
 
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 pub use declaration::Declaration;
 pub use declared::Settings;
-pub use load::parse_properties;
+pub(crate) use properties::parse_properties;
 use tidemark_model::UidWidths;
 pub use value::{Backend, ByteSize, LogFormat, Mode};
 
