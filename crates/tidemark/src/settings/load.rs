@@ -136,7 +136,8 @@ fn nearest_key(key: &str) -> Option<&'static str> {
     let declared = Settings::DECLARED.iter().map(|declared| declared.key);
     let others = PLUGINS.iter().map(|(key, _)| *key).chain(NEEDLESS.iter().flat_map(|(keys, _)| *keys).copied());
     let key = key.to_lowercase();
-    let distances = declared.chain(others).map(|known| (strsim::damerau_levenshtein(&key, known), known));
+    let near_in_length = declared.chain(others).filter(|known| known.len().abs_diff(key.len()) <= known.len() / 3);
+    let distances = near_in_length.map(|known| (strsim::damerau_levenshtein(&key, known), known));
     let (distance, nearest) = distances.min_by_key(|(distance, _)| *distance)?;
     (distance <= nearest.len() / 3).then_some(nearest)
 }
