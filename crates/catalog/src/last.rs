@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 use futures::future::try_join_all;
 use tidemark_model::{Error, Kind, Point, Result, Selector, SeriesKey, Uid, Window};
 
@@ -24,7 +24,8 @@ impl Catalog {
         Ok(found)
     }
 
-    /// The newest point of each of these series. With `hours_back`, only the current hour and that many before it count.
+    /// The newest point of each of these series, in their order. With `hours_back`, only the current hour and that many
+    /// before it count.
     pub async fn last_of(&self, series: &[SeriesKey], hours_back: Option<u32>) -> Result<Vec<(SeriesKey, Point)>> {
         let hour = now_secs() * 1000 / HOUR_MS;
         let window = hours_back.map(|back| hours(hour - i64::from(back), hour));
@@ -32,6 +33,8 @@ impl Catalog {
         if self.options.find_series_in_meta && window.is_none() {
             self.add_quiet_series(&mut found, self.last_writes(series).await?).await?;
         }
+        let positions: HashMap<&SeriesKey, usize> = series.iter().zip(0..).collect();
+        found.sort_by_cached_key(|(key, _)| positions.get(key).copied());
         Ok(found)
     }
 

@@ -6,7 +6,7 @@
 use crate::Role::{Admin, Any, Open, Read, Write};
 use crate::api;
 pub use crate::http::route::Route;
-use crate::http::route::{DELETE, GET, POST, route};
+use crate::http::route::{DELETE, GET, POST, PUT, route};
 
 #[rustfmt::skip]
 pub fn table() -> Vec<Route> {
@@ -42,6 +42,32 @@ pub fn table() -> Vec<Route> {
         // Queries.
 
         // Names, annotations, metadata and trees.
+        route("/api/suggest", GET | POST, Read, api::catalog::names::suggest),
+        route("/suggest", GET | POST, Read, api::catalog::names::suggest),
+        route("/api/search/lookup", GET | POST, Read, api::catalog::search::lookup).query(),
+        route("/api/search", GET | POST, Read, api::catalog::search::search).query(),
+        route("/api/query/last", GET | POST, Read, api::catalog::last::handle).query(),
+        route("/api/uid/assign", GET | POST, Write, api::catalog::names::assign),
+        route("/api/uid/rename", GET | POST, Admin, api::catalog::names::rename),
+        route("/api/uid/uidmeta", GET, Read, api::catalog::meta::uid_meta).in_every_mode(),
+        route("/api/uid/uidmeta", POST | PUT | DELETE, Write, api::catalog::meta::uid_meta),
+        route("/api/uid/tsmeta", GET, Read, api::catalog::meta::series_meta).in_every_mode(),
+        route("/api/uid/tsmeta", POST | PUT | DELETE, Write, api::catalog::meta::series_meta),
+        route("/api/annotation", GET, Read, api::catalog::annotation::single).in_every_mode(),
+        route("/api/annotation", POST | PUT | DELETE, Write, api::catalog::annotation::single),
+        route("/api/annotations", GET, Read, api::catalog::annotation::global).in_every_mode(),
+        route("/api/annotations", POST | PUT | DELETE, Write, api::catalog::annotation::single),
+        route("/api/annotation/bulk", POST | PUT, Write, api::catalog::annotation::bulk_store),
+        route("/api/annotation/bulk", DELETE, Write, api::catalog::annotation::bulk_delete),
+        route("/api/tree", GET, Read, api::catalog::tree::tree).in_every_mode(),
+        route("/api/tree", POST | PUT | DELETE, Write, api::catalog::tree::tree),
+        route("/api/tree/branch", GET, Read, api::catalog::tree::branch).in_every_mode(),
+        route("/api/tree/rule", GET, Read, api::catalog::tree::rule).in_every_mode(),
+        route("/api/tree/rule", POST | PUT | DELETE, Write, api::catalog::tree::rule),
+        route("/api/tree/rules", POST | PUT | DELETE, Write, api::catalog::tree::rules),
+        route("/api/tree/test", GET | POST | PUT, Read, api::catalog::tree::test).in_every_mode(),
+        route("/api/tree/collisions", GET | POST | PUT, Read, api::catalog::tree::collisions).in_every_mode(),
+        route("/api/tree/notmatched", GET | POST | PUT, Read, api::catalog::tree::not_matched).in_every_mode(),
 
         // Graphs and web pages.
     ]

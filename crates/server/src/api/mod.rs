@@ -2,5 +2,6 @@
 
 pub mod about;
 pub mod admin;
+pub mod catalog;
 pub mod put;
 pub mod stats;
