@@ -10,6 +10,7 @@ pub mod admin_socket;
 mod api;
 mod connection;
 mod daemon;
+mod fuzz;
 mod http;
 mod listener;
 mod observe;
@@ -19,5 +20,17 @@ mod telnet;
 pub use access::Role;
 pub use access::credentials::{password_entry, token_entry};
 pub use api::about::version_text;
+#[doc(hidden)]
+pub use fuzz::fuzz;
 pub use listener::{Server, StartError};
 pub use observe::logging;
+
+/// Every HTTP method and path that is routed, with the role that it needs.
+pub fn http_routes() -> Vec<(&'static str, &'static str, Role)> {
+    routes::table().iter().flat_map(|route| route.verbs.names().map(|verb| (verb, route.path, route.role))).collect()
+}
+
+/// Every telnet command, with the role that it needs.
+pub fn telnet_commands() -> Vec<(&'static str, Role)> {
+    telnet::commands::COMMANDS.map(|(name, role, _)| (name, role)).into()
+}

@@ -63,7 +63,7 @@ async fn answer(
     let Connection { daemon, peer, wire } = connection;
     let settings = daemon.settings();
     check_head_size(connection, &head)?;
-    let source = Source::of(&head.headers, settings);
+    let source = Source::of(&head, settings);
     presentation.headers = source.cors_headers(settings);
     if head.method == Method::OPTIONS && source.is_preflight()? {
         return Ok(Reply::empty(StatusCode::OK));

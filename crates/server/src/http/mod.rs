@@ -23,6 +23,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 pub use hyper::{Method, StatusCode};
 use hyper_util::rt::TokioIo;
+pub use params::Params;
 pub use reply::{JSON, Reply};
 pub use request::Request;
 use wire::Wire;

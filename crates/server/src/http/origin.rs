@@ -46,7 +46,7 @@ fn cors_allows(settings: &Settings, origin: &str) -> bool {
 }
 
 impl Source {
-    pub fn of(headers: &HeaderMap, settings: &Settings) -> Self {
+    pub fn of(Parts { method, headers, .. }: &Parts, settings: &Settings) -> Self {
         let site = header(headers, "sec-fetch-site");
         let named = header(headers, "origin").or_else(|| header(headers, "referer").map(origin_of));
         let is_own = |origin: &str| {
@@ -61,7 +61,7 @@ impl Source {
             (None, Some(origin)) if is_own(origin) => Self::Own,
             (_, Some(origin)) => Self::Foreign(origin.to_owned()),
             (Some(_), None) => Self::Foreign("null".into()),
-            (None, None) if is_browser(headers) && !headers.contains_key("content-length") => Self::Undisclosed,
+            (None, None) if is_browser(headers) && method.is_safe() => Self::Undisclosed,
             (None, None) => Self::Own,
         }
     }

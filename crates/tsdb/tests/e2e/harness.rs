@@ -13,9 +13,25 @@ use tempfile::TempDir;
 /// How long anything may take before a test gives up on it.
 pub const DEADLINE: Duration = Duration::from_secs(120);
 
-/// The binary under test.
+/// The binary under test: the one just built, unless `TSDB` names another.
 pub fn tsdb() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_tsdb"))
+    Command::new(std::env::var_os("TSDB").unwrap_or_else(|| env!("CARGO_BIN_EXE_tsdb").into()))
+}
+
+/// The size of a test that can be run for longer.
+pub fn size_from_env(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect("a whole number"))
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).and_then(|()| encoder.finish()).expect("writing to memory")
+}
+
+/// A body for `/api/put`: one point of `m{host=a}` at each of these seconds.
+pub fn json_points(seconds: impl IntoIterator<Item = u64>) -> String {
+    let point = |time| format!(r#"{{"metric":"m","timestamp":{time},"value":{time},"tags":{{"host":"a"}}}}"#);
+    format!("[{}]", seconds.into_iter().map(point).collect::<Vec<_>>().join(","))
 }
 
 /// Asks until the answer is yes.

@@ -2,5 +2,9 @@
 
 mod harness;
 
+mod access;
 mod http;
+mod lifecycle;
+mod limits;
+mod put;
 mod telnet;

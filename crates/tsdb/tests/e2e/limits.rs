@@ -1,0 +1,127 @@
+//! Each stated limit, just under and far over.
+
+use std::io::{BufReader, Read, Write};
+
+use crate::harness::{Response, Tsd, eventually, exchange, gzip, json_points};
+
+fn padded_point(size: usize) -> Vec<u8> {
+    let mut body = json_points([1]).into_bytes();
+    body.resize(size, b' ');
+    body
+}
+
+#[test]
+fn body_size() {
+    let tsd = Tsd::start(&["tsd.limits.body_size=100k", "tsd.limits.inflated_body_size=1M"]);
+    let put = |headers: &[_], body: &[u8]| tsd.request("POST", "/api/put", headers, body);
+    assert_eq!(put(&[], &padded_point(100 << 10)).status, 204);
+    put(&[], &padded_point(20 << 20)).assert_error(413, "larger than 100KiB (tsd.limits.body_size)");
+    put(&[("Content-Length", "999999999999")], b"[").assert_error(413, "tsd.limits.body_size");
+    let endless_chunk = [b"fffffffff\r\n", &padded_point(1 << 20)[..]].concat();
+    put(&[("Transfer-Encoding", "chunked")], &endless_chunk).assert_error(413, "tsd.limits.body_size");
+
+    let compressed = [("Content-Encoding", "gzip")];
+    assert_eq!(put(&compressed, &gzip(&padded_point(1 << 20))).status, 204);
+    let member = gzip(&padded_point(1 << 20));
+    put(&compressed, &member.repeat((100 << 10) / member.len())).assert_error(413, "tsd.limits.inflated_body_size");
+}
+
+#[test]
+fn body_memory() {
+    let tsd = Tsd::start(&["tsd.limits.body_memory=1M", "tsd.limits.body_size=1M"]);
+    let put = || tsd.request("POST", "/api/put", &[], &padded_point(600 << 10));
+    assert_eq!(put().status, 204);
+    let mut unfinished = tsd.connect();
+    unfinished
+        .write_all(&[b"POST /api/put HTTP/1.1\r\nContent-Length: 900000\r\n\r\n", &padded_point(800_000)[..]].concat())
+        .unwrap();
+    eventually("the unfinished body is held", || tsd.statistic("http.body_bytes") >= 790_000);
+    put().assert_error(503, "tsd.limits.body_memory");
+    drop(unfinished);
+    eventually("there is room again", || put().status == 204);
+}
+
+#[test]
+fn line_size() {
+    let tsd = Tsd::start(&[]);
+    let line = |size: usize| format!("put m 1 1 host=a{}\n", " ".repeat(size - 16));
+    let refusal = "put: illegal argument: line longer than 64KiB (tsd.limits.line_size)\n";
+    assert_eq!(
+        tsd.telnet([line(64 << 10), line((64 << 10) + 1), line(30 << 20), line(20)].concat()),
+        refusal.repeat(2)
+    );
+    assert_eq!(tsd.statistic("datapoints.added"), 2);
+
+    assert_eq!(tsd.get(&format!("/api/version?{}", "a".repeat(60_000))).status, 200);
+    assert_eq!(tsd.get(&format!("/api/version?{}", "a".repeat(10 << 20))).status / 100, 4);
+    tsd.request("GET", "/api/version", &[("Cookie", &"a".repeat(70_000))], b"")
+        .assert_error(431, "tsd.limits.line_size");
+}
+
+#[test]
+fn name_length_tag_count_and_json_depth() {
+    let tsd = Tsd::start(&[]);
+    let with_tags =
+        |count: usize| format!("put m 1 1{}\n", (0..count).map(|key| format!(" k{key}=v")).collect::<String>());
+    let with_name = |length| format!("put m 1 1 k={}\n", "v".repeat(length));
+    assert_eq!(tsd.telnet(with_tags(32) + &with_name(1024)), "");
+    assert!(tsd.telnet(with_tags(5000)).ends_with("maximum allowed: 32 (tsd.storage.max_tags)\n"));
+    assert!(tsd.telnet(with_name(60_000)).ends_with("longer than 1024 bytes (tsd.limits.name_length)\n"));
+    let nested = |depth| {
+        json_points([1]).replace(r#""tags""#, &format!(r#""x":{}{},"tags""#, "[".repeat(depth), "]".repeat(depth)))
+    };
+    assert_eq!(tsd.post("/api/put", nested(100)).status, 204);
+    tsd.post("/api/put", nested(1_000_000)).assert_error(400, "recursion limit");
+}
+
+#[test]
+fn active_series() {
+    let tsd = Tsd::start(&["tsd.limits.active_series=10"]);
+    let hosts = |count: usize| (0..count).map(|host| format!("put m 1 1 host=h{host}\n")).collect::<String>();
+    tsd.put(&hosts(10));
+    let replies = tsd.telnet(hosts(310));
+    assert_eq!(replies.matches("with 10 active already (tsd.limits.active_series)\n").count(), 300);
+    let counts = ["datapoints.added", "rpc.errors type=over_limit", "series.active", "uid.ids-used kind=tagv"];
+    assert_eq!(counts.map(|name| tsd.statistic(name)), [20, 300, 10, 10]);
+}
+
+#[test]
+fn connections() {
+    let tsd = Tsd::start(&["--max-connections=20"]);
+    let held: Vec<_> = (0..20).map(|_| tsd.connect()).collect();
+    assert!(held.iter().all(|stream| exchange(stream, "GET", "/health", &[], b"").unwrap().status == 200));
+    let mut over = tsd.connect();
+    over.write_all(b"GET /health HTTP/1.1\r\n\r\n").unwrap();
+    assert!(std::io::read_to_string(over).unwrap().contains("the limit is 20 (tsd.core.connections.limit)"));
+    drop((0..200).map(|_| tsd.connect()).collect::<Vec<_>>());
+    eventually("all are counted", || tsd.statistic("connectionmgr.connections type=rejected") == 201);
+    drop(held);
+    eventually("there is room again", || {
+        exchange(tsd.connect(), "GET", "/health", &[], b"").is_ok_and(|reply| reply.status == 200)
+    });
+}
+
+#[test]
+fn stalled_and_idle_clients() {
+    let start = |tsd: &Tsd, text: &str| {
+        let mut stream = tsd.connect();
+        stream.write_all(text.as_bytes()).unwrap();
+        stream
+    };
+    let (stalls, idles) = (Tsd::start(&["tsd.limits.stall_timeout=1"]), Tsd::start(&["tsd.core.socket.timeout=1"]));
+    let mut waiting = start(&stalls, "put m 1 1 host=a\n");
+    let half_a_body = start(&stalls, "POST /api/put HTTP/1.1\r\nContent-Length: 10\r\n\r\n[");
+    let closed = [
+        start(&stalls, "GET /health HTTP/1.1\r\nHo"),
+        start(&idles, ""),
+        start(&idles, "put m 1 1 host=a\n"),
+        start(&idles, "GET /health HTTP/1.1\r\n\r\n"),
+    ];
+    Response::read(&mut BufReader::new(half_a_body)).unwrap().assert_error(408, "tsd.limits.stall_timeout");
+    for mut stream in closed {
+        stream.read_to_end(&mut Vec::new()).expect("the daemon closes it");
+    }
+    // A collector may be silent between its reports for as long as it likes.
+    waiting.write_all(b"sync\nexit\n").unwrap();
+    assert_eq!(std::io::read_to_string(waiting).unwrap(), "ok\n");
+}
