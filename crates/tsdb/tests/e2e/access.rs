@@ -141,6 +141,7 @@ fn tls_serves_both_protocols_and_takes_up_a_new_certificate() {
     let connect = |trusted: &rcgen::Certificate| {
         let mut roots = RootCertStore::empty();
         roots.add(trusted.der().clone()).unwrap();
+        #[allow(deprecated, reason = "ring is the only provider here")]
         let config = ClientConfig::builder().with_root_certificates(roots).with_no_client_auth();
         StreamOwned::new(
             ClientConnection::new(Arc::new(config), "localhost".try_into().unwrap()).unwrap(),

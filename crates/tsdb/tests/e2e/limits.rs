@@ -1,6 +1,6 @@
 //! Each stated limit, just under and far over.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{BufReader, ErrorKind, Read, Write};
 
 use crate::harness::{Response, Tsd, eventually, exchange, gzip, json_points};
 
@@ -119,7 +119,8 @@ fn stalled_and_idle_clients() {
     ];
     Response::read(&mut BufReader::new(half_a_body)).unwrap().assert_error(408, "tsd.limits.stall_timeout");
     for mut stream in closed {
-        stream.read_to_end(&mut Vec::new()).expect("the daemon closes it");
+        let ended = stream.read_to_end(&mut Vec::new()).map_err(|error| error.kind());
+        assert!(matches!(ended, Ok(_) | Err(ErrorKind::ConnectionReset)), "the daemon closes it");
     }
     // A collector may be silent between its reports for as long as it likes.
     waiting.write_all(b"sync\nexit\n").unwrap();

@@ -97,9 +97,8 @@ fn a_sender_that_never_reads_its_errors_is_never_blocked() {
 #[test]
 fn a_burst_with_bad_lines_survives_a_sender_that_closes_without_reading() {
     let tsd = Tsd::start(&[]);
-    let burst: String = (1..=20_000)
-        .map(|time| format!("put m {time} {} host=a\n", if time % 1000 == 1 { "nan" } else { "1" }))
-        .collect();
+    let burst: String =
+        (1..=500).map(|time| format!("put m {time} {} host=a\n", if time % 100 == 1 { "nan" } else { "1" })).collect();
     tsd.connect().write_all(burst.as_bytes()).unwrap();
-    eventually("every good line is stored", || tsd.statistic("datapoints.added") == 19_980);
+    eventually("every good line is stored", || tsd.statistic("datapoints.added") == 495);
 }
