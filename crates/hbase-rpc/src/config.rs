@@ -88,7 +88,7 @@ pub struct Kerberos {
     pub principal: Option<String>,
     /// The keys to log in with, again whenever a ticket expires. Without them the system's ticket cache is used.
     pub keytab: Option<PathBuf>,
-    /// The least protection to accept. The client takes the strongest that a server offers.
+    /// The least protection to accept. More is used if a server insists.
     pub protection: Protection,
 }
 

@@ -188,6 +188,9 @@ async fn introduce(
             socket.write_all(b"HBas\x00\x50").await.map_err(lost)?;
             (Box::new(socket), Some(UserInformation { effective_user: user.clone() }))
         }
+        #[cfg(feature = "kerberos")]
+        Authentication::Kerberos(kerberos) => (crate::kerberos::log_in(socket, address, kerberos).await?, None),
+        #[cfg(not(feature = "kerberos"))]
         Authentication::Kerberos(_) => {
             return Err(Error::Authentication("this build lacks the `kerberos` cargo feature".into()).into());
         }

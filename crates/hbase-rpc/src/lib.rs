@@ -24,6 +24,8 @@ mod error;
 mod failure;
 mod filter;
 mod frame;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod locator;
 mod proto;
 mod region;

@@ -73,6 +73,11 @@ impl Cluster {
         server
     }
 
+    /// Sends a signal, such as `STOP` or `CONT`, to a cluster of the caller's own.
+    pub fn signal(&self, name: &str) {
+        self.servers.iter().for_each(|server| server.signal(name));
+    }
+
     /// Its ZooKeeper's host and port.
     pub fn quorum(&self) -> &str {
         &self.quorum

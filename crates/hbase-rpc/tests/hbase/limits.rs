@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use tidemark_hbase_rpc::{Client, Config, Error, Filter, Get, LATEST, Mutations, Scan};
+use tidemark_hbase_rpc::{CheckAndPut, Client, Config, Error, Filter, Get, Increment, LATEST, Mutations, Scan};
 use tidemark_testcluster::Cluster;
 
 use crate::{F, all_rows, contents, grid, keys, new_table, numbered, put};
@@ -25,6 +25,7 @@ async fn the_client_works_within_a_servers_limits() {
     a_full_call_queue_only_slows_callers(&cluster).await;
     an_expired_scanner_is_reopened(&cluster).await;
     a_throttled_table_takes_every_write(&cluster).await;
+    calls_to_a_frozen_server_take_effect_once(&cluster).await;
 }
 
 async fn large_batches_are_cut_down(cluster: &Cluster) {
@@ -89,4 +90,28 @@ async fn a_throttled_table_takes_every_write(cluster: &Cluster) {
         table.apply(put("row", &written.to_string())).await.expect("a throttled write");
     }
     assert_eq!(contents(&table).await, [format!("row/q={written}")]);
+}
+
+async fn calls_to_a_frozen_server_take_effect_once(cluster: &Cluster) {
+    let name = new_table(&Client::new(cluster.config()), &[]).await.name().to_owned();
+    let client = Client::new(Config { rpc_timeout: Duration::from_secs(2), ..cluster.config() });
+    let table = client.table(&name);
+    table.apply(put("row", "before")).await.expect("a write");
+
+    // The requests reach the server's socket, so when it thaws it finds both them and their retries.
+    let timeouts = || client.server_statistics().iter().map(|server| server.calls_timed_out).sum::<u64>();
+    let before = timeouts();
+    cluster.signal("STOP");
+    let thaw = async {
+        while timeouts() == before {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        cluster.signal("CONT");
+    };
+    let increment = [Increment { row: b"counter", family: F, qualifier: b"q", amount: 65 }];
+    let claim = [CheckAndPut { row: b"claim", family: F, qualifier: b"q", expected: None, value: b"mine" }];
+    let (written, sums, claimed, ()) =
+        tokio::join!(table.apply(put("row", "after")), table.increment(&increment), table.check_and_put(&claim), thaw);
+    assert_eq!((written, sums, claimed), (Ok(()), Ok(vec![65]), Ok(vec![true])));
+    assert_eq!(contents(&table).await, ["claim/q=mine", "counter/q=\0\0\0\0\0\0\0A", "row/q=after"]);
 }
