@@ -3,7 +3,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use crate::{
-    Annotation, AnnotationScope, Kind, Name, Point, Result, Scan, ScanRequest, Selector, SeriesKey, SeriesKeys,
+    Annotation, AnnotationScope, Error, Kind, Name, Point, Result, Scan, ScanRequest, Selector, SeriesKey, SeriesKeys,
     SeriesToken, Table, TableId, Timestamp, Uid, UidKind, UidWidths, Window, Writer,
 };
 
@@ -50,6 +50,23 @@ pub trait Store: Send + Sync {
 
     /// A token for writing to each series.
     async fn tokens(&self, kind: Kind, series: &SeriesKeys) -> Result<Vec<SeriesToken>>;
+
+    /// Changes when the store is about to forget series that have no data left. Tokens from before a change stay good
+    /// for a few minutes only, so a cache of them checks this once a batch, and empties itself.
+    fn token_epoch(&self) -> u64 {
+        0
+    }
+
+    /// No point at or after this time has a [`Self::refusal`].
+    fn closed_before_ms(&self) -> i64 {
+        0
+    }
+
+    /// Why a point would be refused for its age, if it would. Asking first lets the rest of its batch succeed.
+    fn refusal(&self, token: &[u8], time: Timestamp) -> Option<Error> {
+        let _ = (token, time);
+        None
+    }
 
     /// Starts a stream of writes.
     fn writer(&self) -> Box<dyn Writer>;

@@ -3,7 +3,7 @@ use async_trait::async_trait;
 use crate::{Histogram, Point, Result, Timestamp};
 
 /// A store's own short form of a series and kind, for writing to it. Only the store that issued it can read it, and
-/// it stays good while that store is open, so callers cache it beside the series' text.
+/// it stays good until the store's [token epoch](crate::Store::token_epoch) changes, so callers cache it beside the series' text.
 pub type SeriesToken = Vec<u8>;
 
 /// Points on their way to a store, in arrival order: of two for one series and millisecond, the later wins.

@@ -1,0 +1,58 @@
+//! An immutable file of index entries.
+
+use tidemark_model::Result;
+
+use crate::file::{FileKind, Files, Filter, FilterWriter, PageFile, PageWriter, Root, SortedCursor, SortedWriter};
+use crate::wire::Put;
+
+pub struct IndexFile {
+    pub file: PageFile,
+    pub entries: u64,
+    pub root: Root,
+    pub filter: Filter,
+}
+
+impl IndexFile {
+    pub fn open(file: PageFile) -> Result<Self> {
+        let (entries, root, filter) =
+            file.footer(|reader| Ok((reader.varint()?, Root::decode(reader)?, Filter::decode(reader)?)))?;
+        Ok(Self { file, entries, root, filter })
+    }
+
+    pub fn cursor(&self) -> SortedCursor<'_> {
+        SortedCursor::new(&self.file, self.root)
+    }
+}
+
+pub struct IndexWriter {
+    file: PageWriter,
+    map: SortedWriter,
+    filter: FilterWriter,
+    entries: u64,
+}
+
+impl IndexWriter {
+    pub fn create(files: &Files, expected_entries: u64) -> Result<Self> {
+        let (file, filter) = (files.create(FileKind::Index)?, FilterWriter::new(expected_entries));
+        Ok(Self { file, map: SortedWriter::default(), filter, entries: 0 })
+    }
+
+    /// Keys must ascend. `None` hides the key in older files.
+    pub fn add(&mut self, key: &[u8], value: Option<&[u8]>) -> Result<()> {
+        self.entries += 1;
+        self.filter.add(key);
+        self.map.add(&mut self.file, key, value)
+    }
+
+    /// The file, unless it has no entries.
+    pub fn finish(mut self) -> Result<Option<IndexFile>> {
+        if self.entries == 0 {
+            return Ok(None);
+        }
+        let mut footer = Vec::new();
+        footer.put_varint(self.entries);
+        self.map.finish(&mut self.file)?.encode(&mut footer);
+        self.filter.finish(&mut self.file)?.encode(&mut footer);
+        self.file.finish(&footer, IndexFile::open).map(Some)
+    }
+}

@@ -1,0 +1,22 @@
+//! Everything that is not a point: names, series, postings, annotations, histograms and metadata.
+//!
+//! All are entries of one sorted map, kept as a small log-structured merge tree. Nothing of it is loaded at start-up,
+//! and only the page cache's share is ever in memory. `docs/formats/index.md` lists the entries.
+
+mod annotations;
+mod cursor;
+mod file;
+pub mod histograms;
+mod keys;
+mod names;
+mod select;
+mod series;
+pub mod series_entries;
+mod table;
+
+pub use cursor::Cursor;
+pub use file::{IndexFile, IndexWriter};
+pub use keys::{Key, Space, decode_kind, decode_tags};
+pub use names::Caches;
+pub use select::Selection;
+pub use series::NewSeries;

@@ -1,0 +1,122 @@
+//! Merges neighbouring files, and rewrites segments to free what was deleted or has expired.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use tidemark_model::Result;
+
+use super::policy::{MAX_SEGMENT_BYTES, Pace, choose};
+use crate::engine::Engine;
+use crate::index::{Cursor, IndexWriter};
+use crate::retention::Horizons;
+use crate::version::{StoredSegment, Version};
+
+/// A segment is rewritten for retention once this share of it is due.
+const DUE_SHARE: f64 = 0.25;
+
+impl Engine {
+    /// Makes one merge of at most `max_bytes` if one is worthwhile, and says whether it did.
+    pub fn merge_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
+        let _merging = self.merging.lock();
+        let stored = self.version().stored.clone();
+        let index_sizes: Vec<_> = stored.index.iter().map(|index| index.file.info.size).collect();
+        let segment_sizes: Vec<_> = stored.segments.iter().map(|stored| stored.segment.file.info.size).collect();
+        if let Some(inputs) = choose(&index_sizes, pace, max_bytes) {
+            self.merge_index(inputs)?;
+        } else if let Some(inputs) = choose(&segment_sizes, pace, max_bytes.min(MAX_SEGMENT_BYTES)) {
+            self.merge_segments(inputs, &self.horizons()?)?;
+        } else {
+            return Ok(false);
+        }
+        Ok(true)
+    }
+
+    fn merge_index(&self, inputs: Range<usize>) -> Result<()> {
+        let stored = self.version().stored.clone();
+        let files = &stored.index[inputs.clone()];
+        let mut writer = IndexWriter::create(&self.files, files.iter().map(|index| index.entries).sum())?;
+        let mut cursor = Cursor::new(files, &[], &[]);
+        while let Some((key, value)) = cursor.next_or_removed()? {
+            self.check_stopping()?;
+            // A mark of removal matters only while an older file may have the key.
+            if value.is_some() || inputs.start > 0 {
+                writer.add(key, value)?;
+            }
+        }
+        let merged = writer.finish()?.map(Arc::new);
+        self.merges.fetch_add(1, Relaxed);
+        self.publish(|stored| drop(stored.index.splice(inputs, merged)))
+    }
+
+    fn merge_segments(&self, inputs: Range<usize>, horizons: &Horizons) -> Result<()> {
+        let version = self.version();
+        // A crash must not undo the reason for dropping points once they are gone.
+        if version.deletes > version.stored.checkpoint.deletes || horizons.rests_on_summaries() {
+            self.drain_log(true)?;
+        }
+        let (segments, mut families) = (&version.stored.segments[inputs.clone()], BTreeSet::new());
+        for stored in segments {
+            stored.segment.each_holding(|holding| families.extend([holding.family]))?;
+        }
+        let merged = self.rewrite(&version, (segments, &[]), families, horizons)?;
+        let merged = merged.map(|segment| StoredSegment { segment: Arc::new(segment), deletes: version.deletes });
+        self.merges.fetch_add(1, Relaxed);
+        self.publish(|stored| drop(stored.segments.splice(inputs, merged)))
+    }
+
+    /// Applies deletes and retention rules to the files. When `thorough`, however little there is to gain.
+    pub fn reclaim(&self, thorough: bool) -> Result<()> {
+        let _merging = self.merging.lock();
+        self.summarise_due()?;
+        let (version, horizons) = (self.version(), self.horizons()?);
+        let mut untouched = Vec::new();
+        // From the end, since a rewrite may leave nothing.
+        for (place, stored) in version.stored.segments.iter().enumerate().rev() {
+            let due = horizons.due_share(&stored.segment)?;
+            if due >= DUE_SHARE || (thorough && due > 0.0) || has_deleted(&version, stored)? {
+                self.merge_segments(place..place + 1, &horizons)?;
+            } else if version.tombstones.iter().any(|tombstone| stored.may_need(tombstone)) {
+                untouched.push(stored.segment.file.info.id);
+            }
+        }
+        if !untouched.is_empty() {
+            self.drain_log(true)?;
+            self.publish(|stored| {
+                let segments = stored.segments.iter_mut();
+                segments
+                    .filter(|stored| untouched.contains(&stored.segment.file.info.id))
+                    .for_each(|stored| stored.deletes = version.deletes);
+            })?;
+        }
+        self.forget_if_due(&horizons, thorough)
+    }
+
+    /// Leaves the store as small and as quick to read as it can be.
+    pub fn compact(&self) -> Result<()> {
+        self.flush()?;
+        self.reclaim(true)?;
+        self.flush()?;
+        // Flushes go on meanwhile, so this counts its merges instead of waiting for none to be left.
+        for _ in 0..self.version().stored.files().count() {
+            if !self.merge_once(Pace::Thorough, u64::MAX)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Whether a segment may hold points that a tombstone hides.
+fn has_deleted(version: &Version, stored: &StoredSegment) -> Result<bool> {
+    for tombstone in version.tombstones.iter().filter(|tombstone| stored.may_need(tombstone)) {
+        for family in tombstone.family.parts() {
+            let holding = stored.segment.holding(family, tombstone.window)?;
+            if holding.is_some_and(|holding| !holding.ordinals.is_disjoint(&tombstone.ordinals)) {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(false)
+}

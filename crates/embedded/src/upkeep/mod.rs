@@ -1,0 +1,9 @@
+//! Making and replacing files: flushing generations, and merging what they left.
+
+mod flush;
+mod merge;
+mod policy;
+mod publish;
+mod rewrite;
+
+pub use policy::Pace;

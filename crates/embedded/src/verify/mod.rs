@@ -1,0 +1,89 @@
+//! Checks every byte and every index of a store, and salvages what damage has spared.
+
+mod consistency;
+mod files;
+
+use std::sync::Arc;
+
+use tidemark_model::{Error, Result};
+
+use crate::engine::Engine;
+use crate::generation::Generation;
+use crate::manifest::Manifest;
+use crate::version::{Stored, Version};
+
+/// What a check of a store found.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Report {
+    /// The segment and index files that were read.
+    pub files: u64,
+    /// Their size.
+    pub bytes: u64,
+    /// The series in the index.
+    pub series: u64,
+    /// The points that could be read, with those that are overwritten or deleted but not yet merged away.
+    pub points: u64,
+    /// Each fault. Damaged bytes are named by file and offset.
+    pub damage: Vec<Error>,
+}
+
+/// Adds damage to the list and goes on. Any other failure still fails.
+pub fn tolerate<T>(outcome: Result<T>, damage: &mut Vec<Error>) -> Result<Option<T>> {
+    match outcome {
+        Err(error @ Error::Corrupt(_)) => {
+            if damage.last() != Some(&error) {
+                damage.push(error);
+            }
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
+
+impl Engine {
+    /// The files alone, which unlike the generations stand still.
+    fn version_of_files(&self) -> Version {
+        Version { generations: vec![Arc::new(Generation::new(0, 0))], ..Version::clone(&self.version()) }
+    }
+
+    pub fn verify(&self) -> Result<Report> {
+        let (version, mut report) = (self.version_of_files(), Report::default());
+        tolerate(Manifest::verify(&*self.files.disk), &mut report.damage)?;
+        for index in &version.stored.index {
+            files::check_index(index, None, &mut report)?;
+        }
+        for stored in &version.stored.segments {
+            files::check_segment(&stored.segment, None, &mut report)?;
+        }
+        if report.damage.is_empty() {
+            consistency::check(&version, &mut report)?;
+        }
+        Ok(report)
+    }
+
+    /// Rewrites damaged files without their damage, and mends the index. Nothing else may be using the store.
+    pub fn salvage(&self, report: &mut Report) -> Result<()> {
+        self.log.failure().map_or(Ok(()), Err)?;
+        tolerate(Manifest::verify(&*self.files.disk), &mut report.damage)?;
+        let mut stored = Stored::clone(&self.version().stored);
+        for index in std::mem::take(&mut stored.index) {
+            let is_sound = files::check_index(&index, None, report)?;
+            stored.index.extend(if is_sound {
+                Some(index)
+            } else {
+                files::salvage_index(&self.files, &index)?.map(Arc::new)
+            });
+        }
+        for mut kept in std::mem::take(&mut stored.segments) {
+            if !files::check_segment(&kept.segment, None, report)? {
+                let Some(segment) = files::salvage_segment(&self.files, &kept.segment)? else { continue };
+                kept.segment = Arc::new(segment);
+            }
+            stored.segments.push(kept);
+        }
+        self.publish(|current| *current = stored)?;
+        let repairs = consistency::check(&self.version_of_files(), report)?;
+        self.edit(&repairs)?;
+        self.flush()
+    }
+}
