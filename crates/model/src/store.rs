@@ -1,3 +1,4 @@
+use std::any::Any;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -12,7 +13,7 @@ use crate::{
 /// A change is durable when its call returns, with two exceptions: points, which have [`Writer::commit`], and new
 /// names and series, which are durable no later than the first point or other change that follows them.
 #[async_trait]
-pub trait Store: Send + Sync {
+pub trait Store: Any + Send + Sync {
     /// How wide UIDs are in TSUIDs and row keys.
     fn uid_widths(&self) -> UidWidths;
 

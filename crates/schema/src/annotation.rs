@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use tidemark_model::{Annotation, SeriesKey, Timestamp, UidWidths};
+use tidemark_model::{Annotation, SeriesKey, Timestamp, UidWidths, java};
 
 use crate::{Layout, Malformed, ObjectQualifier, row_base_secs};
 
@@ -54,7 +54,7 @@ pub fn encode(annotation: &Annotation, widths: UidWidths) -> Vec<u8> {
         notes: Some(annotation.notes.clone()),
         custom: annotation.custom.as_ref().map(|custom| custom.iter().map(field).collect()),
     };
-    serde_json::to_vec(&json).expect("strings and integers can be written as JSON")
+    java::to_json(&json)
 }
 
 /// Reads the value of an annotation's cell in a row of `series`. Its start comes from the JSON, not the qualifier.
