@@ -1,10 +1,12 @@
 //! The handle that joins a store to the layers above it.
 
+use std::any::Any;
 use std::sync::Arc;
 
 use tidemark_catalog::Catalog;
 use tidemark_model::{Result, Statistic, Store};
 
+use crate::hbase::HBaseStore;
 use crate::ingest::Intake;
 use crate::{Backend, Settings};
 
@@ -34,7 +36,10 @@ impl Database {
     pub async fn open(settings: Settings) -> Result<Self, OpenError> {
         match settings.backend {
             Backend::Embedded => Self::with_store(settings, Arc::new(tidemark_testkit::MemoryStore::new())),
-            Backend::HBase => Err(tidemark_model::Error::Invalid("this build has no HBase back end".into()).into()),
+            Backend::HBase => {
+                let store = HBaseStore::open(settings.hbase_options()?).await?;
+                Self::with_store(settings, Arc::new(store))
+            }
         }
     }
 
@@ -53,6 +58,11 @@ impl Database {
     /// The store underneath.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.shared.store
+    }
+
+    /// The store underneath, if it is on HBase.
+    pub fn hbase(&self) -> Option<&HBaseStore> {
+        (&*self.shared.store as &dyn Any).downcast_ref()
     }
 
     /// Forgets every cached name and series. Call it after renaming or deleting a name.

@@ -1,6 +1,7 @@
 //! Tidemark as a library: a time series database with OpenTSDB's data model, queries and settings.
 
 mod database;
+pub mod hbase;
 mod ingest;
 mod names;
 mod settings;

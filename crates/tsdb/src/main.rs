@@ -19,6 +19,8 @@ struct Cli {
 enum Command {
     /// Run the daemon: telnet, HTTP and the web pages on one port
     Tsd(Box<commands::tsd::Args>),
+    /// Create OpenTSDB's tables in HBase
+    InitTables(Box<commands::init_tables::Args>),
     /// Print a line for the credentials file
     Credential(commands::credential::Args),
 }
@@ -26,6 +28,7 @@ enum Command {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Tsd(args) => commands::tsd::run(*args),
+        Command::InitTables(args) => commands::init_tables::run(*args),
         Command::Credential(args) => commands::credential::run(&args),
     };
     outcome.unwrap_or_else(|error| {

@@ -178,6 +178,8 @@ settings! {
         zookeeper_quorum: String = key("tsd.storage.hbase.zk_quorum", "localhost").only(HBase);
         /// HBase's node in ZooKeeper.
         zookeeper_base: String = key("tsd.storage.hbase.zk_basedir", "/hbase").only(HBase);
+        /// HBase servers, as `host[:port]` with commas between, to ask in place of ZooKeeper. It needs HBase 2.5.
+        hbase_registry: Option<String> = key("tsd.storage.hbase.registry", "").only(HBase);
         /// The table of points.
         data_table: String = key("tsd.storage.hbase.data_table", "tsdb").only(HBase);
         /// The table of names.
@@ -189,9 +191,19 @@ settings! {
         /// Bytes of salt at the start of each row key.
         salt_width: usize = key("tsd.storage.salt.width", "0").within(0, 8).only(HBase);
         /// How many values the salt takes.
-        salt_buckets: u32 = key("tsd.storage.salt.buckets", "20").within(1, i32::MAX as u64).only(HBase);
+        salt_buckets: u32 = key("tsd.storage.salt.buckets", "20").within(1, 1 << 16).only(HBase);
         /// Whether the cells of a finished hour are merged into one.
         compaction: bool = key("tsd.storage.enable_compaction", "true").only(HBase);
+        /// The name of that setting in OpenTSDB 1. Either turns compaction off.
+        compaction_by_former_name: bool = key("tsd.feature.compactions", "true").only(HBase);
+        /// Seconds between rounds of compaction.
+        compaction_interval_secs: u64 = key("tsd.storage.compaction.flush_interval", "10").within(1, 3600).only(HBase);
+        /// Rows that a round takes at least, if so many are waiting.
+        compaction_min_rows: usize = key("tsd.storage.compaction.min_flush_threshold", "100").only(HBase);
+        /// How many times in an hour the rounds would clear the waiting rows at their present pace.
+        compaction_speed: u32 = key("tsd.storage.compaction.flush_speed", "2").within(1, 3600).only(HBase);
+        /// Whether points of a row that arrive together share a cell. Java daemons must then set `fix_duplicates`.
+        pack_cells: bool = key("tsd.storage.hbase.pack_cells", "false").only(HBase);
         /// Whether points are appended to one cell for each row.
         appends: bool = key("tsd.storage.enable_appends", "false").only(HBase);
         /// Whether cells carry their point's time in place of the time of writing.
@@ -200,5 +212,29 @@ settings! {
         use_max_value: bool = key("tsd.storage.use_max_value", "true").only(HBase);
         /// Whether new metrics get random UIDs, to spread them over regions.
         random_metric_uids: bool = key("tsd.core.uid.random_metrics", "false").only(HBase);
+        /// Milliseconds that a call to HBase may take, retries included, before its request gets 503.
+        hbase_timeout_ms: u64 = key("tsd.storage.hbase.timeout", "30000").within(100, 3_600_000).only(HBase);
+        /// Cells that may wait for each table. When it is full, writers wait.
+        hbase_write_buffer: ByteSize = key("tsd.storage.hbase.write_buffer", "8MiB").within(1 << 16, 1 << 29).only(HBase);
+        /// Names of each kind that are kept in memory, at about 200 bytes each.
+        cached_names: usize = key("tsd.storage.hbase.cached_names", "1000000").within(1000, 1 << 30).only(HBase);
+        /// Scans that one query runs side by side. A salted table always gets one for each bucket.
+        parallel_scans: usize = key("tsd.storage.hbase.parallel_scans", "4").within(1, 1024).only(HBase);
+        /// Hours of a metric's newest data in which lookup, last value and cardinality look for series.
+        lookback_hours: u32 = key("tsd.storage.hbase.lookback.hours", "168").within(2, 1 << 20).only(HBase);
+        /// Rows after which they stop going further back. The two latest hours are always read.
+        lookback_rows: u64 = key("tsd.storage.hbase.lookback.rows", "100000").within(1, u64::MAX).only(HBase);
+        /// How the daemon logs in to HBase: `simple` or `kerberos`.
+        hbase_mechanism: String = key("hbase.security.authentication", "simple").only(HBase);
+        /// The user for simple authentication. Unset, it is the one who runs the daemon.
+        hbase_user: Option<String> = key("hbase.security.simple.username", "").only(HBase);
+        /// The Kerberos principal of HBase's servers, in which `_HOST` stands for each one's name.
+        hbase_service_principal: Option<String> = key("hbase.kerberos.regionserver.principal", "").only(HBase);
+        /// A keytab to log in with. Unset, the system's ticket cache is used.
+        hbase_keytab: Option<PathBuf> = key("hbase.client.keytab.file", "").only(HBase);
+        /// The principal to log in as. Unset, it is the keytab's first.
+        hbase_principal: Option<String> = key("hbase.client.keytab.principal", "").only(HBase);
+        /// The least protection to accept with Kerberos: `authentication`, `integrity` or `privacy`.
+        hbase_protection: String = key("hbase.rpc.protection", "authentication").only(HBase);
     }
 }

@@ -63,6 +63,8 @@ pub(super) const NEEDLESS: &[(&[&str], &str)] = &[
     ),
     (&["tsd.logback."], "logs go to standard error; see tsd.log.level and tsd.log.format"),
     (&["tsd.process.pid."], "the daemon stays in the foreground, for a service manager to watch"),
+    (&["hbase.security.auth.enable"], "hbase.security.authentication alone says how to log in"),
+    (&["hbase.sasl.clientconfig"], "Kerberos logs in with hbase.client.keytab.file, or the system's ticket cache"),
     (&["hbase.", "asynchbase."], "it tunes the Java client of HBase"),
 ];
 

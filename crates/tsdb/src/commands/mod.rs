@@ -1,4 +1,5 @@
 //! One file for each command.
 
 pub mod credential;
+pub mod init_tables;
 pub mod tsd;
