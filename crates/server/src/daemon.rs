@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
+use crate::observe::rates::Rates;
 use crate::observe::statistics::Counters;
 use crate::observe::{Queries, Refusals, Throttle};
 use crate::routes::{self, Route};
@@ -35,6 +36,7 @@ pub struct Daemon {
     pub counters: Counters,
     pub refusals: Refusals,
     pub queries: Queries,
+    pub rates: Rates,
     /// For the log of refused connections, requests and commands.
     pub complaints: Throttle,
 }
@@ -55,6 +57,7 @@ impl Daemon {
             counters: Counters::default(),
             refusals: Refusals::default(),
             queries: Queries::default(),
+            rates: Rates::default(),
             complaints: Throttle::default(),
             db,
         }

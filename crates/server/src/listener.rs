@@ -16,6 +16,7 @@ use crate::access::{Access, Peer};
 use crate::admin_socket::{self, AdminSocket};
 use crate::connection;
 use crate::daemon::Daemon;
+use crate::observe::rates;
 use crate::observe::statistics::Event;
 
 /// How long requests in progress may take to finish once the daemon is told to stop.
@@ -91,7 +92,7 @@ impl Server {
     pub async fn run(self, stop: impl Future<Output = ()>) {
         let daemon = self.daemon.clone();
         tokio::select! {
-            _ = async { tokio::join!(self.accept_network(), self.accept_owner(), daemon.access.watch()) } => {}
+            _ = async { tokio::join!(self.accept_network(), self.accept_owner(), daemon.access.watch(), rates::record(&daemon)) } => {}
             () = stop => {}
             () = daemon.stopping.cancelled() => {}
         }

@@ -70,5 +70,9 @@ pub fn table() -> Vec<Route> {
         route("/api/tree/notmatched", GET | POST | PUT, Read, api::catalog::tree::not_matched).in_every_mode(),
 
         // Graphs and web pages.
+        route("/", GET, Read, api::web::page),
+        route("/s", GET, Read, api::web::asset),
+        route("/favicon.ico", GET, Read, api::web::icon),
+        route("/api/status", GET, Read, api::status::handle).in_every_mode(),
     ]
 }

@@ -6,16 +6,17 @@ import { colorAt } from "../chart/data.ts";
 import type { Scene } from "../chart/plot.ts";
 import { decodeView } from "../explore/view.ts";
 import { bytes, count, duration, short } from "../format.ts";
-import { useTitle } from "../location.ts";
+import { decodeParameters, useTitle } from "../location.ts";
 import { BROWSER_ZONE, formatTime } from "../time.ts";
 import { ErrorText } from "../widgets/controls.tsx";
 import { Figure, Listing } from "./parts.tsx";
 
 interface QueryRecord {
-  startedMs: number;
-  elapsedMs: number;
-  sender: string;
+  queryStart: number;
+  elapsed: number;
+  remote: string;
   query: string;
+  exception: string | null;
 }
 
 interface Report {
@@ -26,7 +27,7 @@ interface Report {
   refused: number;
   /** Points a second, oldest first. */
   rates: { timeMs: number; accepted: number; refused: number }[];
-  refusals: { timeMs: number; sender: string; reason: string; point: string; count: number }[];
+  refusals: { timeMs: number; sender: string; reason: string; point: string }[];
   running: QueryRecord[];
   slow: QueryRecord[];
 }
@@ -61,11 +62,14 @@ function time(ms: number) {
 }
 
 function Queries({ title, records, empty }: { title: string; records: QueryRecord[]; empty: string }) {
-  const rows = records.map(({ startedMs, elapsedMs, sender, query }) => [
-    time(startedMs),
-    <samp>{sender}</samp>,
-    <code>{query}</code>,
-    duration(elapsedMs),
+  const rows = records.map(({ queryStart, elapsed, remote, query, exception }) => [
+    time(queryStart),
+    <samp>{remote}</samp>,
+    <>
+      {exception}
+      <code>{[...decodeParameters(query)].map((pair) => pair.filter(Boolean).join("=")).join("&")}</code>
+    </>,
+    duration(elapsed),
   ]);
   return <Listing title={title} columns={["Started", "From", "Query", "#Time taken"]} rows={rows} empty={empty} />;
 }
@@ -106,7 +110,7 @@ export function Status() {
           </section>
           <Listing
             title="Refused points"
-            columns={["Last seen", "From", "Reason", "#Points"]}
+            columns={["Time", "From", "Reason"]}
             rows={report.refusals.map((refusal) => [
               time(refusal.timeMs),
               <samp>{refusal.sender}</samp>,
@@ -114,12 +118,11 @@ export function Status() {
                 {refusal.reason}
                 <code>{refusal.point}</code>
               </>,
-              count(refusal.count),
             ])}
             empty="No point has been refused."
           />
           <Queries title="Running queries" records={report.running} empty="No query is running." />
-          <Queries title="Slow queries" records={report.slow} empty="No query has been slow." />
+          <Queries title="Slow and stopped queries" records={report.slow} empty="No query has been slow." />
         </>
       )}
     </div>

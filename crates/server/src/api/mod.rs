@@ -5,3 +5,5 @@ pub mod admin;
 pub mod catalog;
 pub mod put;
 pub mod stats;
+pub mod status;
+pub mod web;

@@ -2,6 +2,7 @@
 
 pub mod logging;
 mod queries;
+pub mod rates;
 mod refusals;
 pub mod statistics;
 

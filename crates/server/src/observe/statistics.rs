@@ -54,6 +54,10 @@ impl Counters {
         self.add(event, 1);
     }
 
+    pub fn total(&self, event: Event) -> u64 {
+        self.events[event as usize].load(Relaxed)
+    }
+
     pub fn add(&self, event: Event, times: usize) {
         self.events[event as usize].fetch_add(times as u64, Relaxed);
     }
