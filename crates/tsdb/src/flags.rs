@@ -31,6 +31,11 @@ pub struct ConfigFlags {
 }
 
 impl ConfigFlags {
+    /// The same flags, reading `file` in place of any that would be found.
+    pub fn with_file(self, file: PathBuf) -> Self {
+        Self { config: Some(file), ..self }
+    }
+
     /// Loads the settings. `own` holds a command's own flags, each with the key that it sets.
     pub fn load(&self, own: &[(&str, Option<String>)]) -> Result<Settings, SettingsError> {
         let shared = [

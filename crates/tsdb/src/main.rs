@@ -1,6 +1,7 @@
 //! `tsdb`: Tidemark's daemon and its tools.
 
 mod commands;
+mod demo;
 mod flags;
 
 use std::process::ExitCode;

@@ -7,10 +7,14 @@ use tidemark::{Database, Settings};
 use tidemark_server::{Server, logging};
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::demo::{self, Demo};
 use crate::flags::ConfigFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Serve a made-up fleet from a temporary store, which is removed on exit
+    #[arg(long, conflicts_with_all = ["config", "data_dir", "zkquorum", "read_only"])]
+    demo: bool,
     /// The port for telnet and HTTP; 0 picks a free one [default: 4242]
     #[arg(long, value_name = "NUMBER")]
     port: Option<String>,
@@ -55,7 +59,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let settings = args.config.load(&[
+    let demo = args.demo.then(Demo::new).transpose()?;
+    let config = match &demo {
+        Some(demo) => args.config.with_file(demo.settings_file()),
+        None => args.config,
+    };
+    let settings = config.load(&[
+        ("tsd.storage.data_dir", demo.as_ref().map(Demo::data_dir)),
         ("tsd.network.port", args.port),
         ("tsd.network.bind", args.bind),
         ("tsd.core.auto_create_metrics", args.auto_metric),
@@ -82,15 +92,18 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(threads) = settings.worker_threads {
         runtime.worker_threads(threads);
     }
-    runtime.thread_name("connections").enable_all().build()?.block_on(serve(settings))?;
+    runtime.thread_name("connections").enable_all().build()?.block_on(serve(settings, demo.is_some()))?;
     Ok(ExitCode::SUCCESS)
 }
 
-async fn serve(settings: Settings) -> anyhow::Result<()> {
+async fn serve(settings: Settings, is_demo: bool) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let db = Database::open(settings).await?;
     let served = async {
         let server = Server::bind(db.clone()).await?;
+        if is_demo {
+            demo::start(&db, server.address()).await.context("cannot fill the demo's store")?;
+        }
         announce(&server, db.settings());
         let signalled = async {
             tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
