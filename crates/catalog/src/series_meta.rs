@@ -1,7 +1,7 @@
 //! What people say about a series, and how much it has received.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use tidemark_model::{Cell, Mutation, Result, SeriesKey, SeriesKeys, TableId, UidKind, java};
 
 use crate::names::parts;
@@ -54,7 +54,7 @@ pub struct SeriesMeta {
     /// Each tag's key and then its value.
     pub tags: Vec<UidMeta>,
     /// What is stored.
-    #[serde(flatten)]
+    #[serde(flatten, serialize_with = "without_nulls")]
     pub record: SeriesRecord,
     /// When a write was last recorded, in seconds since 1970, or 0.
     pub last_received: i64,
@@ -67,6 +67,12 @@ impl SeriesMeta {
     pub fn tag_pairs(&self) -> impl Iterator<Item = (&UidMeta, &UidMeta)> {
         self.tags.chunks_exact(2).map(|pair| (&pair[0], &pair[1]))
     }
+}
+
+/// OpenTSDB stores a null `custom`, but leaves it out of a reply.
+fn without_nulls<S: Serializer>(record: &SeriesRecord, serializer: S) -> Result<S::Ok, S::Error> {
+    let json = serde_json::json!(record);
+    serializer.collect_map(json.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null()))
 }
 
 /// A [`SeriesRecord`] as its cell holds it. The row already tells the TSUID.

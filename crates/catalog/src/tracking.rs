@@ -59,6 +59,11 @@ impl Catalog {
         }
     }
 
+    /// The store's own token within one from [`Self::tokens`].
+    pub fn store_token<'a>(&self, token: &'a [u8]) -> &'a [u8] {
+        if self.marking().is_some() { split_token(token).0 } else { token }
+    }
+
     fn marking(&self) -> Option<Marking> {
         let options = self.options;
         // Where series get records, OpenTSDB leaves their counters alone unless it counts.
