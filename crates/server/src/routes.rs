@@ -40,6 +40,10 @@ pub fn table() -> Vec<Route> {
         route("/api/histogram", POST, Write, api::put::histograms),
 
         // Queries.
+        route("/api/query", GET | POST | DELETE, Read, api::query::query).query(),
+        route("/api/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
+        route("/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
+        route("/api/config/filters", GET | POST, Read, api::query::filters).in_every_mode(),
 
         // Names, annotations, metadata and trees.
         route("/api/suggest", GET | POST, Read, api::catalog::names::suggest),

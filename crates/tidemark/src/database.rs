@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use tidemark_catalog::Catalog;
 use tidemark_model::{Result, Statistic, Store};
+use tidemark_query::Engine;
 
 use crate::hbase::HBaseStore;
 use crate::ingest::Intake;
@@ -20,6 +21,7 @@ pub(crate) struct Shared {
     settings: Settings,
     store: Arc<dyn Store>,
     pub(crate) catalog: Catalog,
+    pub(crate) engine: Engine,
     intake: Intake,
 }
 
@@ -46,8 +48,9 @@ impl Database {
     /// Runs on a store that is already open, whichever the settings name.
     pub fn with_store(settings: Settings, store: Arc<dyn Store>) -> Result<Self, OpenError> {
         let catalog = Catalog::new(store.clone(), settings.catalog_options());
+        let engine = crate::querying::engine(&settings, store.clone())?;
         let intake = Intake::new(&settings)?;
-        Ok(Self { shared: Arc::new(Shared { settings, store, catalog, intake }) })
+        Ok(Self { shared: Arc::new(Shared { settings, store, catalog, engine, intake }) })
     }
 
     /// The settings that it was opened with.

@@ -4,6 +4,7 @@ mod database;
 pub mod hbase;
 mod ingest;
 mod names;
+mod querying;
 mod settings;
 
 pub use database::{Database, OpenError};
@@ -14,3 +15,5 @@ pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, Se
 pub use tidemark_catalog as catalog;
 pub use tidemark_model as model;
 pub use tidemark_model::{Error, Result};
+pub use tidemark_query as query;
+pub use tidemark_query::{Answer, Query, SubQuery};

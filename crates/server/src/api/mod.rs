@@ -4,6 +4,7 @@ pub mod about;
 pub mod admin;
 pub mod catalog;
 pub mod put;
+pub mod query;
 pub mod stats;
 pub mod status;
 pub mod web;

@@ -93,8 +93,24 @@ settings! {
         skip_unresolved_tag_values: bool = key("tsd.query.skip_unresolved_tagvs", "false");
         /// Milliseconds that a query may run, or 0 for no limit.
         query_timeout_ms: u64 = key("tsd.query.timeout", "120000");
-        /// Stored points that a query may read, or 0 for no limit.
+        /// Threads that heavy queries share. Unset, there is one for each core.
+        query_threads: Option<usize> = key("tsd.query.threads", "").within(1, 1024);
+        /// Series that a sub-query may read.
+        query_max_series: usize = key("tsd.query.limits.series", "5000000").within(1, 1 << 31);
+        /// Memory that all queries together may hold. Unset, it is a third of the machine's or the container's.
+        query_total_memory: Option<ByteSize> = key("tsd.query.limits.total_memory", "");
+        /// Memory that one query may hold. Unset, it is half of the total.
+        query_memory: Option<ByteSize> = key("tsd.query.limits.memory", "");
+        /// Stored points that a sub-query may read, or 0 for no limit.
         query_max_points: u64 = key("tsd.query.limits.data_points.default", "0");
+        /// Whether a request may lift that limit, with `overrideDataPointLimit`.
+        query_may_lift_points: bool = key("tsd.query.limits.data_points.allow_override", "false");
+        /// Bytes that a sub-query may read, at ten to a point, or 0 for no limit.
+        query_max_bytes: u64 = key("tsd.query.limits.bytes.default", "0");
+        /// Whether a request may lift that limit, with `overrideByteLimit`.
+        query_may_lift_bytes: bool = key("tsd.query.limits.bytes.allow_override", "false");
+        /// A JSON file of limits for particular metrics, read at start-up: `[{"regex", "dataPointsLimit", "byteLimit"}]`.
+        query_limit_overrides: Option<PathBuf> = key("tsd.query.limits.overrides.config", "");
     }
 
     section "Metadata" {

@@ -1,0 +1,131 @@
+//! From names and filters to the selector that a store understands.
+
+use std::sync::{Arc, OnceLock};
+
+use foldhash::HashSet;
+use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
+
+use crate::pattern::{Glob, java_regex, lower_case};
+use crate::{Filter, FilterType, SubQuery, invalid};
+
+/// A selector, and a place for the failure of a filter, which a store has no way to report.
+#[derive(Clone, Debug)]
+pub struct Selection {
+    /// Selects ordinary points. Change its `kind` for others.
+    pub selector: Selector,
+    failure: Arc<OnceLock<Error>>,
+}
+
+impl Selection {
+    /// Fails if a regular expression gave up on some value, so that series may be missing. Call it after reading.
+    pub fn check(&self) -> Result<()> {
+        self.failure.get().cloned().map_or(Ok(()), Err)
+    }
+}
+
+/// Selects the series of a metric that pass every filter.
+///
+/// An unknown name is an error. `skip_unknown_values` forgives the values of a `literal_or`.
+pub async fn resolve_selector(
+    store: &dyn Store,
+    metric: &str,
+    filters: &[Filter],
+    explicit_tags: bool,
+    skip_unknown_values: bool,
+) -> Result<Selection> {
+    let sub_query =
+        SubQuery { filters: filters.to_vec(), explicit_tags, ..SubQuery::new(crate::Aggregator::NONE, metric) };
+    Ok(select(store, &sub_query, skip_unknown_values, Arc::default()).await?.1)
+}
+
+/// The metric's name and the series of a sub-query. Once `failure` is set, filters stop testing values.
+pub(crate) async fn select(
+    store: &dyn Store,
+    sub_query: &SubQuery,
+    skip_unknown_values: bool,
+    failure: Arc<OnceLock<Error>>,
+) -> Result<(Name, Selection)> {
+    let (name, mut selector) = if sub_query.tsuids.is_empty() {
+        let metric = known_uids(store, UidKind::Metric, &[&sub_query.metric]).await?[0];
+        let selector = Selector { explicit_tags: sub_query.explicit_tags, ..Selector::metric(metric, Kind::Number) };
+        (sub_query.metric.as_str().into(), selector)
+    } else {
+        by_tsuids(store, &sub_query.tsuids).await?
+    };
+    let keys: Vec<&str> = sub_query.filters.iter().map(|filter| filter.key.as_str()).collect();
+    for (filter, key) in sub_query.filters.iter().zip(known_uids(store, UidKind::TagKey, &keys).await?) {
+        let values = value_filter(store, filter, skip_unknown_values, &failure).await?;
+        selector.filters.push(TagFilter { key, values });
+    }
+    Ok((name, Selection { selector, failure }))
+}
+
+async fn by_tsuids(store: &dyn Store, tsuids: &[String]) -> Result<(Name, Selector)> {
+    let keys = tsuids.iter().map(|tsuid| SeriesKey::from_tsuid(tsuid, store.uid_widths()));
+    let mut keys = keys.collect::<Result<Vec<_>>>()?;
+    keys.sort_unstable();
+    keys.dedup();
+    let metric = keys[0].metric;
+    if keys.iter().any(|key| key.metric != metric) {
+        return Err(invalid("One or more TSUIDs did not share the same metric"));
+    }
+    // A TSUID that names no metric selects nothing, so its name is never shown.
+    let name = store.names(UidKind::Metric, &[metric]).await?.pop().flatten().unwrap_or_default();
+    Ok((name, Selector { only: Some(keys), ..Selector::metric(metric, Kind::Number) }))
+}
+
+async fn known_uids(store: &dyn Store, kind: UidKind, names: &[&str]) -> Result<Vec<Uid>> {
+    if names.is_empty() {
+        return Ok(Vec::new());
+    }
+    let uids = store.uids(kind, names).await?.into_iter().zip(names);
+    uids.map(|(uid, &name)| uid.ok_or_else(|| Error::NoSuchName { kind, name: name.to_owned() })).collect()
+}
+
+async fn value_filter(
+    store: &dyn Store,
+    filter: &Filter,
+    skip_unknown_values: bool,
+    failure: &Arc<OnceLock<Error>>,
+) -> Result<ValueFilter> {
+    let expression = filter.expression.as_str();
+    Ok(match filter.kind {
+        FilterType::LiteralOr | FilterType::NotLiteralOr => {
+            let names: Vec<&str> = filter.literals().collect();
+            let mut values = if filter.kind == FilterType::LiteralOr && !skip_unknown_values {
+                known_uids(store, UidKind::TagValue, &names).await?
+            } else {
+                store.uids(UidKind::TagValue, &names).await?.into_iter().flatten().collect()
+            };
+            values.sort_unstable();
+            values.dedup();
+            if filter.kind == FilterType::LiteralOr { ValueFilter::OneOf(values) } else { ValueFilter::NoneOf(values) }
+        }
+        FilterType::CaselessLiteralOr | FilterType::CaselessNotLiteralOr => {
+            let listed: HashSet<String> = filter.literals().map(str::to_lowercase).collect();
+            let wanted = filter.kind == FilterType::CaselessLiteralOr;
+            ValueFilter::Named(Arc::new(move |value| listed.contains(&*lower_case(value)) == wanted))
+        }
+        FilterType::Regexp if expression == ".*" => ValueFilter::Any,
+        FilterType::Regexp => {
+            let (regex, expression, failure) = (java_regex(expression)?, expression.to_owned(), failure.clone());
+            ValueFilter::Named(Arc::new(move |value| {
+                failure.get().is_none()
+                    && regex.is_match(value).unwrap_or_else(|_| {
+                        let message = format!("The regular expression '{expression}' backtracks too much on '{value}'");
+                        failure.get_or_init(|| invalid(message));
+                        false
+                    })
+            }))
+        }
+        _ if expression.bytes().all(|byte| byte == b'*') => ValueFilter::Any,
+        FilterType::Wildcard => {
+            let glob = Glob::new(expression);
+            ValueFilter::Named(Arc::new(move |value| glob.matches(value)))
+        }
+        FilterType::CaselessWildcard | FilterType::ShortWildcard => {
+            let glob = Glob::new(&lower_case(expression));
+            ValueFilter::Named(Arc::new(move |value| glob.matches(&lower_case(value))))
+        }
+    })
+}
