@@ -10,6 +10,7 @@ mod codec;
 mod disk;
 mod engine;
 mod file;
+mod fuzz;
 mod generation;
 mod head;
 mod ids;
@@ -20,9 +21,9 @@ mod read;
 mod recovery;
 mod retention;
 mod run;
-#[cfg(test)]
-mod samples;
 mod segment;
+#[cfg(test)]
+mod simulation;
 mod store;
 mod tombstone;
 mod upkeep;
@@ -44,6 +45,8 @@ use tidemark_model::{Error, Result, UidWidths};
 pub use crate::backup::{Copied, Progress};
 use crate::disk::LocalDisk;
 use crate::engine::Engine;
+#[doc(hidden)]
+pub use crate::fuzz::fuzz;
 use crate::generation::Budget;
 pub use crate::retention::Retention;
 pub use crate::verify::Report;

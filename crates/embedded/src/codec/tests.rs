@@ -3,7 +3,7 @@ use tidemark_model::Value;
 
 use super::values::{Column, Encoder};
 use crate::run::{join_value, split_value};
-use crate::samples::values;
+use crate::simulation::samples::values;
 
 fn encode(values: &[Value]) -> Vec<u8> {
     let (words, is_float): (Vec<_>, Vec<_>) = values.iter().map(|&value| split_value(value)).unzip();

@@ -1,6 +1,6 @@
 //! The one seam for file I/O, so that tests can fail it and cut its power.
 //!
-//! The store assumes no more of a disk than the simulated one gives: written bytes are safe only once their file is
+//! The store assumes no more of a disk than this: written bytes are safe only once their file is
 //! synced, and a created, renamed or removed name only once the directory is; a rename is atomic; bytes that were
 //! synced are not harmed by later writes to the same file; and after a failed sync, what it covered may be lost even if
 //! a later sync succeeds.

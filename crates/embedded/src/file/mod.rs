@@ -7,6 +7,7 @@ mod pages;
 mod sorted;
 mod tree;
 
+pub use entries::EntriesCursor;
 pub use filter::{Filter, FilterWriter};
 pub use pages::{FileInfo, FileKind, Files, PageFile, PageRef, PageWriter};
 pub use sorted::{Entry, SortedCursor, SortedWriter, readable_entries};

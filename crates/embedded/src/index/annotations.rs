@@ -26,7 +26,7 @@ fn series_prefix(series: Option<&SeriesKey>) -> Key {
     series.map_or_else(|| Key::new(Space::Annotation), tags).bytes([END])
 }
 
-fn decode_key(key: &[u8]) -> Decoded<(Option<SeriesKey>, i64)> {
+pub fn decode_key(key: &[u8]) -> Decoded<(Option<SeriesKey>, i64)> {
     let (mut reader, mut series) = (Reader(key), None::<SeriesKey>);
     reader.byte()?;
     while reader.byte()? == MORE {
@@ -50,7 +50,7 @@ fn encode(annotation: &Annotation) -> Vec<u8> {
     out
 }
 
-fn decode(series: Option<SeriesKey>, start_ms: i64, value: &[u8]) -> Decoded<Annotation> {
+pub fn decode(series: Option<SeriesKey>, start_ms: i64, value: &[u8]) -> Decoded<Annotation> {
     let mut reader = Reader(value);
     let [in_millis, has_custom] = reader.array()?.map(|flag| flag != 0);
     let (end_time, description, notes) = (reader.signed()?, reader.text()?.into(), reader.text()?.into());

@@ -28,7 +28,7 @@ pub fn put(edits: &mut Edits, series: SeriesId, time: Timestamp, histogram: &His
     edits.set(&key(series, time.ms()), Some(&value));
 }
 
-fn decode(ms: i64, value: &[u8]) -> Decoded<(Timestamp, Histogram)> {
+pub fn decode(ms: i64, value: &[u8]) -> Decoded<(Timestamp, Histogram)> {
     let mut reader = Reader(value);
     let [in_millis, codec] = reader.array()?;
     let (underflow, overflow, mut bound) = (reader.varint()?, reader.varint()?, 0);

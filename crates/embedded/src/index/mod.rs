@@ -3,7 +3,7 @@
 //! All are entries of one sorted map, kept as a small log-structured merge tree. Nothing of it is loaded at start-up,
 //! and only the page cache's share is ever in memory. `docs/formats/index.md` lists the entries.
 
-mod annotations;
+pub mod annotations;
 mod cursor;
 mod file;
 pub mod histograms;
@@ -12,7 +12,7 @@ mod names;
 mod select;
 mod series;
 pub mod series_entries;
-mod table;
+pub mod table;
 
 pub use cursor::Cursor;
 pub use file::{IndexFile, IndexWriter};

@@ -24,7 +24,7 @@ fn cell_key(table: TableId, row: &[u8], column: &[u8]) -> Key {
     table_prefix(table).bytes(escaped).bytes([0, 0]).bytes(column)
 }
 
-fn decode_cell(key: &[u8], value: &[u8]) -> Decoded<Cell> {
+pub fn decode_cell(key: &[u8], value: &[u8]) -> Decoded<Cell> {
     let (mut key, mut value, mut row) = (Reader(key), Reader(value), Vec::new());
     loop {
         match key.byte()? {
