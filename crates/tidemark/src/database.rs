@@ -1,12 +1,14 @@
 //! The handle that joins a store to the layers above it.
 
 use std::any::Any;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tidemark_catalog::Catalog;
-use tidemark_model::{Result, Statistic, Store};
+use tidemark_model::{Error, Result, Statistic, Store};
 use tidemark_query::Engine;
 
+use crate::embedded::{self, EmbeddedStore};
 use crate::hbase::HBaseStore;
 use crate::ingest::Intake;
 use crate::{Backend, Settings};
@@ -30,14 +32,37 @@ pub(crate) struct Shared {
 pub enum OpenError {
     /// A setting cannot be used, or the store cannot be reached.
     #[error(transparent)]
-    Store(#[from] tidemark_model::Error),
+    Store(#[from] Error),
+    /// Another process, such as a daemon, holds the data directory.
+    #[error("{} is in use by another process", .0.display())]
+    Locked(PathBuf),
+    /// The embedded store's files are damaged.
+    #[error("{0}. `tsdb fsck --fix` salvages what is intact")]
+    Damaged(String),
+    /// The data directory cannot be used.
+    #[error(transparent)]
+    Directory(embedded::OpenError),
+}
+
+impl From<embedded::OpenError> for OpenError {
+    fn from(error: embedded::OpenError) -> Self {
+        match error {
+            embedded::OpenError::Locked(directory) => Self::Locked(directory),
+            embedded::OpenError::Store(Error::Corrupt(damage)) => Self::Damaged(damage),
+            embedded::OpenError::Store(error) => Self::Store(error),
+            other => Self::Directory(other),
+        }
+    }
 }
 
 impl Database {
     /// Opens the store that the settings name.
     pub async fn open(settings: Settings) -> Result<Self, OpenError> {
         match settings.backend {
-            Backend::Embedded => Self::with_store(settings, Arc::new(tidemark_testkit::MemoryStore::new())),
+            Backend::Embedded => {
+                let store = embedded::open(&settings).await?;
+                Self::with_store(settings, Arc::new(store))
+            }
             Backend::HBase => {
                 let store = HBaseStore::open(settings.hbase_options()?).await?;
                 Self::with_store(settings, Arc::new(store))
@@ -61,6 +86,11 @@ impl Database {
     /// The store underneath.
     pub fn store(&self) -> &Arc<dyn Store> {
         &self.shared.store
+    }
+
+    /// The store underneath, if it is the embedded one.
+    pub fn embedded(&self) -> Option<&EmbeddedStore> {
+        (&*self.shared.store as &dyn Any).downcast_ref()
     }
 
     /// The store underneath, if it is on HBase.

@@ -68,7 +68,10 @@ pub async fn health(_: Request) -> Result<Reply> {
 pub async fn ready(request: Request) -> Result<Reply> {
     let (daemon, store) = (request.daemon(), request.db().store());
     let probe = async { store.highest_uid(UidKind::Metric).await.and(store.sync().await) };
+    let is_full =
+        || store.statistics().iter().any(|statistic| statistic.name == "storage.writable" && statistic.value == 0);
     let problem = match tokio::time::timeout(STORE_PATIENCE, probe).await {
+        Ok(Ok(())) if is_full() => "storage is not taking writes".to_owned(),
         Ok(Ok(())) => return Ok(Reply::text("ready\n")),
         Ok(Err(error)) => error.to_string(),
         Err(_) => "storage does not answer".to_owned(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use hashbrown::HashMap;
 use hashbrown::hash_map::Entry;
 use parking_lot::RwLockReadGuard;
-use tidemark_model::{Histogram, Kind, Point, SeriesToken, Timestamp, WriteBatch};
+use tidemark_model::{Error, Histogram, Kind, Point, SeriesToken, Timestamp, WriteBatch};
 
 use super::cache::{Cursor, Fingerprint, Fingerprinter, SeriesCache, Spelling};
 use super::names::{NamedSeries, TagSink};
@@ -46,6 +46,12 @@ pub(super) enum Datum {
 
 impl Datum {
     #[inline(always)]
+    fn time(&self) -> Timestamp {
+        let (Self::Point(Point { time, .. }) | Self::Histogram(time, _)) = self;
+        *time
+    }
+
+    #[inline(always)]
     fn push_to(self, batch: &mut WriteBatch, token: &[u8]) {
         match self {
             Self::Point(point) => batch.push(token, point),
@@ -55,16 +61,21 @@ impl Datum {
 }
 
 impl Batch {
-    /// Moves the waiting points on, given what became of each series that missed.
-    pub fn release(&mut self, resolved: &[Result<SeriesToken, Reason>]) {
+    /// Moves the waiting points on, given what became of each series that missed, and which points are too old.
+    pub fn release(
+        &mut self,
+        resolved: &[Result<SeriesToken, Reason>],
+        too_old: impl Fn(&[u8], Timestamp) -> Option<Error>,
+    ) {
         let Some(unresolved) = self.unresolved.take() else { return };
         for (position, target, datum) in unresolved.waiting {
-            match target {
-                Target::Known(token) => datum.push_to(&mut self.ready, &unresolved.tokens[token]),
-                Target::Missed(place) => match &resolved[place] {
-                    Ok(token) => datum.push_to(&mut self.ready, token),
-                    Err(reason) => self.outcome.refuse(position, reason.clone()),
-                },
+            let token = match target {
+                Target::Known(token) => Ok(&unresolved.tokens[token]),
+                Target::Missed(place) => resolved[place].as_deref().map_err(Reason::clone),
+            };
+            match token.and_then(|token| too_old(token, datum.time()).map_or(Ok(token), |error| Err(error.into()))) {
+                Ok(token) => datum.push_to(&mut self.ready, token),
+                Err(reason) => self.outcome.refuse(position, reason),
             }
         }
     }
@@ -75,6 +86,8 @@ pub(super) struct Adder<'a> {
     pub settings: &'a Settings,
     pub rules: &'a Rules,
     pub fingerprints: &'a Fingerprinter,
+    /// The store may refuse a point before this time, so such a point waits for the flush to ask.
+    pub closed_before_ms: i64,
     pub cache: RwLockReadGuard<'a, SeriesCache>,
     pub cursor: &'a mut Cursor,
     pub batch: &'a mut Batch,
@@ -92,7 +105,9 @@ impl Adder<'_> {
         give_tags: impl FnOnce(&mut TagSink<'_>) -> Result<(), Reason>,
     ) -> Result<(), Reason> {
         let token = self.cache.get(fingerprint, self.cursor);
-        if let (Some(token), None) = (token, &self.batch.unresolved) {
+        if let (Some(token), None) = (token, &self.batch.unresolved)
+            && datum.time().ms() >= self.closed_before_ms
+        {
             datum.push_to(&mut self.batch.ready, token);
             return Ok(());
         }

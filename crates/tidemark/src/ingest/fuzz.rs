@@ -26,7 +26,7 @@ pub fn fuzz(input: &[u8]) {
     let (settings, intake) = &*SHARED;
     let Intake { rules, fingerprints, cache, .. } = intake;
     let (cursor, batch) = (&mut Cursor::default(), &mut Batch::default());
-    let mut adder = Adder { settings, rules, fingerprints, cache: cache.read(), cursor, batch };
+    let mut adder = Adder { settings, rules, fingerprints, closed_before_ms: 0, cache: cache.read(), cursor, batch };
     adder.put_line(0, input);
     let _ = (adder.rollup_line(0, input), adder.histogram_line(0, input));
     for form in [Form::Put, Form::Rollup, Form::Histogram] {

@@ -59,7 +59,8 @@ pub(crate) struct Intake {
     cache: RwLock<SeriesCache>,
     identities: std::hash::RandomState,
     active: Mutex<ActiveSeries>,
-    period_began: Mutex<Instant>,
+    /// When the period began, and the store's token epoch when the cache was last emptied.
+    cache_terms: Mutex<(Instant, u64)>,
     /// An idle sender holds no memory for points. It borrows from here.
     spare_batches: Mutex<Vec<WriteBatch>>,
 }
@@ -72,7 +73,7 @@ impl Intake {
             cache: RwLock::default(),
             identities: std::hash::RandomState::new(),
             active: Mutex::default(),
-            period_began: Instant::now().into(),
+            cache_terms: (Instant::now(), 0).into(),
             spare_batches: Mutex::default(),
         })
     }
@@ -88,13 +89,19 @@ impl Intake {
             .map(|(name, value)| Statistic::new(name, value as u64))
     }
 
-    fn begin_period_if_due(&self) {
-        let mut began = self.period_began.lock();
-        if began.elapsed() >= ACTIVE_PERIOD {
-            *began = Instant::now();
+    /// An empty batch, with the cache made fit to fill it from.
+    fn begin_batch(&self, token_epoch: u64) -> Batch {
+        let (period_began, cached_epoch) = &mut *self.cache_terms.lock();
+        let period_is_over = period_began.elapsed() >= ACTIVE_PERIOD;
+        if period_is_over {
+            *period_began = Instant::now();
             self.active.lock().begin_period();
+        }
+        if period_is_over || token_epoch > *cached_epoch {
+            *cached_epoch = token_epoch.max(*cached_epoch);
             self.drop_cache();
         }
+        Batch { ready: self.spare_batches.lock().pop().unwrap_or_default(), ..Batch::default() }
     }
 }
 
@@ -140,12 +147,12 @@ impl Database {
 impl Ingest {
     fn adder(&mut self) -> Adder<'_> {
         let intake = self.db.intake();
-        let spare = || Batch { ready: intake.spare_batches.lock().pop().unwrap_or_default(), ..Batch::default() };
         Adder {
             settings: self.db.settings(),
             rules: &intake.rules,
             fingerprints: &intake.fingerprints,
-            batch: self.batch.get_or_insert_with(spare),
+            closed_before_ms: self.db.store().closed_before_ms(),
+            batch: self.batch.get_or_insert_with(|| intake.begin_batch(self.db.store().token_epoch())),
             cursor: &mut self.cursor,
             cache: intake.cache.read(),
         }
@@ -244,10 +251,13 @@ impl Ingest {
     pub async fn flush(&mut self) -> Result<Outcome> {
         let Some(batch) = &mut self.batch else { return Ok(Outcome::default()) };
         let intake = self.db.intake();
-        intake.begin_period_if_due();
         if let Some(unresolved) = &batch.unresolved {
             let resolved = resolve::resolve(&self.db, &unresolved.series).await?;
-            batch.release(&resolved);
+            let (store, catalog) = (self.db.store(), self.db.catalog());
+            let closed_before_ms = store.closed_before_ms();
+            batch.release(&resolved, |token, time| {
+                (time.ms() < closed_before_ms).then(|| store.refusal(catalog.store_token(token), time))?
+            });
         }
         if !batch.ready.is_empty() {
             self.writer.write(&batch.ready).await?;

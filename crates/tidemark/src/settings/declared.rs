@@ -4,8 +4,10 @@ use std::path::PathBuf;
 
 use ipnet::IpNet;
 use jiff::tz::TimeZone;
+use tidemark_model::Period;
 
 use super::Backend::{self, Embedded, HBase};
+use super::ageing::{Age, AgeRule, RelativeError};
 use super::declaration::{key, settings};
 use super::value::{ByteSize, LogFormat, Mode};
 
@@ -21,6 +23,17 @@ settings! {
         tag_key_width: Option<usize> = key("tsd.storage.uid.width.tagk", "").within(1, 8);
         /// The same, for tag values.
         tag_value_width: Option<usize> = key("tsd.storage.uid.width.tagv", "").within(1, 8);
+    }
+
+    section "Retention" {
+        /// The age, such as `400d`, past which points are dropped.
+        retention: Age = key("tsd.retention.max_age", "forever").only(Embedded);
+        /// Other ages for some metrics, such as `debug.* 7d, billing.* forever`. The first pattern that matches applies.
+        retention_by_metric: Vec<AgeRule<()>> = key("tsd.retention.by_metric", "").only(Embedded);
+        /// Metrics to keep only as summaries past an age, with the interval of a summary, such as `sys.* 90d 1h`.
+        summarise: Vec<AgeRule<Period>> = key("tsd.retention.summaries", "").only(Embedded);
+        /// Metrics whose floats may be rounded past an age, with the error to allow, such as `sensor.* 30d 0.1%`.
+        round: Vec<AgeRule<RelativeError>> = key("tsd.retention.rounding", "").only(Embedded);
     }
 
     section "Network" {

@@ -1,5 +1,6 @@
 //! Settings, under OpenTSDB's names.
 
+pub(crate) mod ageing;
 mod declaration;
 mod declared;
 mod documents;
