@@ -39,14 +39,16 @@ impl Content {
 }
 
 type Directory = BTreeMap<String, usize>;
+/// A name that went, a name that came, or for a rename both.
+type NameChange = (Option<String>, Option<(String, usize)>);
 
 pub struct State {
     rng: Rng,
     contents: Vec<Content>,
     names: Directory,
     durable_names: Directory,
-    /// Since the directory's last sync: a name that went, a name that came, or for a rename both.
-    name_changes: Vec<(Option<String>, Option<(String, usize)>)>,
+    /// Since the directory's last sync.
+    name_changes: Vec<NameChange>,
     /// After this many more operations, all fail until a restart.
     pub operations_left: u64,
     /// How many operations in a thousand fail.
@@ -95,7 +97,7 @@ impl State {
     }
 }
 
-fn apply(names: &mut Directory, (gone, new): (Option<String>, Option<(String, usize)>)) {
+fn apply(names: &mut Directory, (gone, new): NameChange) {
     names.retain(|name, _| Some(name) != gone.as_ref());
     names.extend(new);
 }

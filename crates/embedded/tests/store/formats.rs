@@ -16,11 +16,14 @@ use crate::open;
 const START: i64 = 1_700_000_000;
 const ROLLUP: Kind = Kind::Rollup { interval_secs: 3600, aggregator: 1, pre_aggregated: false };
 
+/// The time and value at each step.
+type Shape<'a> = &'a dyn Fn(i64) -> (i64, String);
+
 /// What a saved store was given: every form of column, clock and entry. It was compacted at `settle`, and copied
 /// without being closed, so that the rest is in its log.
 async fn fill(store: &dyn Store, settle: impl Fn()) {
     let noise = |step: i64| step * step * 7919 % 1009;
-    let shapes: [(&str, &dyn Fn(i64) -> (i64, String)); 7] = [
+    let shapes: [(&str, Shape<'_>); 7] = [
         ("constant", &|step| (START + 10 * step, "3".into())),
         ("counter", &|step| {
             (START + 10 * step + noise(step) % 2, (4096 * (step * step + noise(step) / 9)).to_string())
