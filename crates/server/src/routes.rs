@@ -40,7 +40,8 @@ pub fn table() -> Vec<Route> {
         route("/api/histogram", POST, Write, api::put::histograms),
 
         // Queries.
-        route("/api/query", GET | POST | DELETE, Read, api::query::query).query(),
+        route("/api/query", GET | POST, Read, api::query::query).query(),
+        route("/api/query", DELETE, Admin, api::query::query).query(),
         route("/api/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
         route("/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
         route("/api/config/filters", GET | POST, Read, api::query::filters).in_every_mode(),

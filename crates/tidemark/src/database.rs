@@ -104,9 +104,10 @@ impl Database {
         self.intake().drop_cache();
     }
 
-    /// The counters and gauges of the store and the write path.
+    /// The counters and gauges of the store, the write path and the query engine.
     pub fn statistics(&self) -> Vec<Statistic> {
-        self.store().statistics().into_iter().chain(self.intake().statistics()).collect()
+        let queries = Statistic::new("query.memory_bytes", self.engine().memory_bytes() as u64);
+        self.store().statistics().into_iter().chain(self.intake().statistics()).chain([queries]).collect()
     }
 
     pub(crate) fn intake(&self) -> &Intake {

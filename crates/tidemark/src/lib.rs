@@ -1,5 +1,6 @@
 //! Tidemark as a library: a time series database with OpenTSDB's data model, queries and settings.
 
+pub mod blocking;
 mod database;
 pub mod embedded;
 pub mod hbase;

@@ -37,6 +37,7 @@ struct Share(Option<OwnedSemaphorePermit>);
 impl Share {
     /// Never waits, because requests that each hold a part of the memory could wait for each other for ever.
     fn grow_to(&mut self, bytes: usize, daemon: &Daemon) -> Result<()> {
+        within(bytes, daemon.settings().max_body_memory, "The request body", "tsd.limits.body_memory")?;
         let more = (bytes >> 10).saturating_sub(self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
         let granted =
             u32::try_from(more).ok().and_then(|more| daemon.body_memory.clone().try_acquire_many_owned(more).ok());

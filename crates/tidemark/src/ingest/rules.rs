@@ -1,6 +1,7 @@
 //! What the settings allow of rollups, pre-aggregates and histograms.
 
 use tidemark_model::{Kind, Point, Result, RollupConfig, Timestamp};
+use tidemark_query::Aggregator;
 
 use super::batch::{Adder, Datum};
 use super::refusal::{Cause, Reason, quote};
@@ -95,7 +96,11 @@ impl Adder<'_> {
             )));
         }
 
+        let is_aggregator = |name: &str| Aggregator::ALL.iter().any(|known| known.name().eq_ignore_ascii_case(name));
         let marker = match spec.group_by {
+            Some(function) if !is_aggregator(function) => {
+                return Err(Reason::illegal(format!("Invalid group by aggregator {}", quote(function))));
+            }
             Some(function) => function.to_uppercase(),
             None => settings.rollups_raw_tag_value.clone(),
         };

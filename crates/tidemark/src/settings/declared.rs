@@ -153,7 +153,7 @@ settings! {
         /// A request body once decompressed.
         max_inflated_size: ByteSize = key("tsd.limits.inflated_body_size", "64MiB");
         /// All request bodies in memory at once. Past it, further requests get 503.
-        max_body_memory: ByteSize = key("tsd.limits.body_memory", "256MiB");
+        max_body_memory: ByteSize = key("tsd.limits.body_memory", "128MiB");
         /// Open connections, or 0 for as many as the process may have files.
         max_connections: usize = key("tsd.core.connections.limit", "0");
         /// Seconds after which a silent connection is closed, or 0 for never.

@@ -167,12 +167,13 @@ async fn rollups_and_pre_aggregates_go_to_their_own_kinds() {
         {"table":"th","preAggregationTable":"ph","interval":"1h","rowSpan":"1d"}]}"#;
     let (db, store) = open(&[("tsd.rollups.enable", "true"), ("tsd.rollups.config", config)]);
     let mut ingest = db.ingest();
-    for spec in ["1h-MAX", "sum", "1h-sum:max", "2h-SUM", "1m-SUM", "1h-MIN", "1h-AVG"] {
+    for spec in ["1h-MAX", "sum", "1h-sum:max", "2h-SUM", "1m-SUM", "1h-MIN", "1h-AVG", "TOTAL"] {
         ingest.command(Form::Rollup, format!("{spec} m 7260 5 host=a").as_bytes(), 0);
     }
     let outcome = ingest.flush().await.unwrap();
     ingest.commit().await.unwrap();
-    let expected = ["No rollups configured", "1m is the default", "No ID found", "Derived rollup"];
+    let expected =
+        ["No rollups configured", "1m is the default", "No ID found", "Derived rollup", "Invalid group by aggregator"];
     assert_eq!(outcome.refused(), expected.len());
     assert!(messages(&outcome).iter().zip(expected).all(|(message, start)| message.starts_with(start)), "{outcome:?}");
     let hourly = |aggregator, pre_aggregated| Kind::Rollup { interval_secs: 3600, aggregator, pre_aggregated };

@@ -3,8 +3,11 @@
 mod harness;
 
 mod access;
+mod durability;
 mod http;
 mod lifecycle;
 mod limits;
 mod put;
+mod running_queries;
+mod soak;
 mod telnet;

@@ -1,0 +1,68 @@
+//! Queries that run for long: listing, cancelling, abandoning, and what goes on beside them.
+
+use std::io::{BufReader, Write};
+use std::net::TcpStream;
+
+use serde_json::Value;
+
+use crate::harness::{Response, Tsd, eventually, json_points};
+
+/// No two series share a timestamp, so a percentile across them has to interpolate every series at every time.
+fn start(settings: &[&str]) -> Tsd {
+    let tsd = Tsd::start(&[settings, &["tsd.query.timeout=0"]].concat());
+    let line = |n: u64| format!("slow {} {} host=h{}\n", 1_704_067_200_000 + 7 * n, n * 7919 % 1009, n % 3000);
+    tsd.put(&(0..60_000).map(line).collect::<String>());
+    tsd
+}
+
+/// Starts a query that would take minutes, and returns once it is listed.
+fn begin_endless_query(tsd: &Tsd) -> (TcpStream, Value) {
+    let before = running(tsd).len();
+    let mut stream = tsd.connect();
+    let sub_queries: String = (1..=100).map(|n| format!("&m=p99:{n}ms-avg:slow")).collect();
+    write!(stream, "GET /api/query?start=1704067200&ms{sub_queries} HTTP/1.1\r\n\r\n").expect("sending");
+    eventually("the query is listed", || running(tsd).len() > before);
+    (stream, running(tsd)[before].clone())
+}
+
+fn running(tsd: &Tsd) -> Vec<Value> {
+    tsd.get("/api/stats/query").ok()["running"].as_array().expect("an array").clone()
+}
+
+#[test]
+fn writes_and_light_queries_go_on_beside_heavy_ones_which_end_when_cancelled_or_abandoned() {
+    let tsd = start(&[]);
+    let (cancelled, record) = begin_endless_query(&tsd);
+    let abandoned: Vec<_> = (0..3).map(|_| begin_endless_query(&tsd)).collect();
+    assert!(record["query"].as_str().unwrap().starts_with("GET /api/query?start=1704067200"));
+
+    assert_eq!(tsd.post("/api/put", json_points([1_704_067_200])).status, 204);
+    assert_eq!(tsd.get("/api/query?start=1704067200&m=sum:m").ok()[0]["dps"]["1704067200"], 1_704_067_200);
+    assert_eq!(running(&tsd).len(), 4);
+
+    let cancel = || tsd.request("DELETE", &format!("/api/stats/query/{}", record["id"]), &[], b"").status;
+    assert_eq!(cancel(), 204);
+    Response::read(&mut BufReader::new(cancelled)).unwrap().assert_error(408, "cancelled");
+    assert_eq!(cancel(), 404);
+    drop(abandoned);
+    eventually("the abandoned queries are logged", || tsd.log().matches("The client left").count() == 3);
+    eventually("their memory is released", || tsd.statistic("query.memory_bytes") == 0);
+    assert!(running(&tsd).is_empty());
+}
+
+#[test]
+fn past_the_limit_a_query_gets_503_and_writes_do_not() {
+    let tsd = start(&["tsd.limits.running_queries=1"]);
+    let _running = begin_endless_query(&tsd);
+    tsd.get("/api/query?start=1704067200&m=sum:slow{host=h1}").assert_error(503, "tsd.limits.running_queries");
+    assert_eq!(tsd.post("/api/put", json_points([1])).status, 204);
+}
+
+#[test]
+fn a_slow_query_is_logged_with_its_text() {
+    let tsd = Tsd::start(&["tsd.log.slow_query=0"]);
+    tsd.put("m 1704067200 1 host=a");
+    tsd.post("/api/query", r#"{"start":1704067200,"queries":[{"aggregator":"sum","metric":"m"}]}"#).ok();
+    assert!(tsd.log().lines().any(|line| line.contains("A query was slow") && line.contains("aggregator")));
+    assert_eq!(tsd.get("/api/stats/query").ok()["slow"][0]["status"], 200);
+}
