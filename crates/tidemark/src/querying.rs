@@ -33,7 +33,7 @@ pub(crate) fn engine(settings: &Settings, store: Arc<dyn Store>) -> Result<Engin
     });
     let options = Options {
         threads: settings.query_threads.unwrap_or(defaults.threads),
-        timezone: settings.timezone.clone().unwrap_or(defaults.timezone),
+        timezone: settings.time_zone(),
         skip_unknown_values: settings.skip_unresolved_tag_values,
         allow_delete: settings.allow_delete,
         rollups,

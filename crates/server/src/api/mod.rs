@@ -2,7 +2,9 @@
 
 pub mod about;
 pub mod admin;
+pub mod cardinality;
 pub mod catalog;
+pub mod graph;
 pub mod put;
 pub mod query;
 pub mod stats;

@@ -1,7 +1,6 @@
 //! The web UI's files, which are built from `ui/src` and embedded.
 
 use bytes::Bytes;
-use jiff::tz::TimeZone;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::http::{ApiError, Reply, Request, Result, StatusCode};
@@ -28,7 +27,7 @@ const ASSETS: &[(&str, &str, &[u8])] = assets! {
 
 pub async fn page(request: Request) -> Result<Reply> {
     // The page reads the dates in OpenTSDB's bookmarks in this zone. No zone's name holds markup.
-    let zone = request.db().settings().timezone.clone().unwrap_or_else(TimeZone::system);
+    let zone = request.db().settings().time_zone();
     let page = PAGE.replace("{server zone}", zone.iana_name().unwrap_or("UTC"));
     Ok(file(&request, "text/html; charset=UTF-8", page.into()))
 }

@@ -72,6 +72,11 @@ impl Settings {
         Self::DECLARED.iter().find(|declared| declared.key == key)
     }
 
+    /// The zone of dates that name none.
+    pub fn time_zone(&self) -> jiff::tz::TimeZone {
+        self.timezone.clone().unwrap_or_else(jiff::tz::TimeZone::system)
+    }
+
     /// The file that was read, if any.
     pub fn file(&self) -> Option<&Path> {
         self.origin.file.as_deref()

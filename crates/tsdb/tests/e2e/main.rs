@@ -11,3 +11,4 @@ mod put;
 mod running_queries;
 mod soak;
 mod telnet;
+mod web;
