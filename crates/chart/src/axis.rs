@@ -48,13 +48,14 @@ impl ValueAxis {
 
         let step = round_step((high - low) / (pixels / PIXELS_PER_VALUE_TICK).max(2.0));
         let step = if log { step.max(1.0) } else { step };
-        let low = if min.is_some() { low } else { (low / step).floor() * step };
-        let high = if max.is_some() { high } else { (high / step).ceil() * step };
+        let multiples: &[f64] = if log && high - low <= 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
+        let steps = ((low / step).floor() as i64..=(high / step).ceil() as i64).map(|count| count as f64 * step);
+        let round: Vec<_> = steps.flat_map(|at| multiples.iter().map(move |by| at + by.log10())).collect();
+        let low = min.or(round.iter().copied().rfind(|&at| at <= low)).unwrap_or(low);
+        let high = max.or(round.iter().copied().find(|&at| at >= high)).unwrap_or(high);
         let mut axis = Self { low, high, log, ticks: Vec::new() };
 
-        let steps = ((low / step).floor() as i64..=(high / step).ceil() as i64).map(|count| count as f64 * step);
-        let multiples: &[f64] = if log && high - low <= 3.0 { &[1.0, 2.0, 5.0] } else { &[1.0] };
-        let values = steps.flat_map(|at| multiples.iter().map(move |by| if log { by * 10f64.powf(at) } else { at }));
+        let values = round.into_iter().map(|at| if log { 10f64.powf(at) } else { at });
         let tick = |value: f64| {
             let share = axis.share(value).filter(|share| (-1e-6..=1.0 + 1e-6).contains(share))?;
             let label = options.format.as_ref().map_or_else(|| number_format::short(value), |f| f.format(value));

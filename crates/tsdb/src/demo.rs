@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempDir;
 use tidemark::Database;
+use tidemark::query::now_ms;
 use tidemark_fleet::{Collectors, Fleet, Sample};
 use tidemark_model::{Annotation, Point, Timestamp, Value};
 use tokio::io::AsyncWriteExt;
@@ -46,7 +47,7 @@ impl Demo {
 
 /// Writes the history, and leaves a task that sends new points to the daemon at `address`.
 pub async fn start(db: &Database, address: SocketAddr) -> anyhow::Result<()> {
-    let now_secs = u32::try_from(jiff::Timestamp::now().as_second())?;
+    let now_secs = u32::try_from(now_ms() / 1000)?;
     let now_secs = now_secs - now_secs % INTERVAL_SECS;
     let fleet =
         Fleet { hosts: HOSTS, interval_secs: INTERVAL_SECS, start_secs: now_secs - HISTORY_SECS, ..Fleet::default() };
@@ -57,7 +58,7 @@ pub async fn start(db: &Database, address: SocketAddr) -> anyhow::Result<()> {
     };
 
     let (mut ingest, mut lines) = (db.ingest(), Vec::new());
-    let is_past = |story: &Story| story.collectors.next_ms() < i64::from(now_secs) * 1000;
+    let is_past = |story: &Story| story.collectors.next_ms() + i64::from(INTERVAL_SECS) * 1000 <= now_ms();
     while is_past(&story) {
         while is_past(&story) && lines.len() < BATCH_BYTES {
             story.step(|sample| sample.write_put_line(&mut lines));
@@ -87,7 +88,7 @@ async fn keep_reporting(mut story: Story, mut address: SocketAddr) -> std::io::R
         let mut due = BTreeMap::<i64, Vec<u8>>::new();
         story.step(|sample| sample.write_put_line(due.entry(sample.point.time.ms()).or_default()));
         for (time_ms, lines) in due {
-            let wait_ms = u64::try_from(time_ms - jiff::Timestamp::now().as_millisecond()).unwrap_or(0);
+            let wait_ms = u64::try_from(time_ms - now_ms()).unwrap_or(0);
             tokio::time::sleep(Duration::from_millis(wait_ms)).await;
             connection.write_all(&lines).await?;
         }
@@ -103,8 +104,8 @@ struct Story {
 
 impl Story {
     fn step(&mut self, mut report: impl FnMut(Sample<'_>)) {
-        let now_ms = self.collectors.next_ms();
-        let since = |event: Timestamp| ((now_ms - event.ms()) as f64 / RAMP_MS).clamp(0.0, 1.0);
+        let step_ms = self.collectors.next_ms();
+        let since = |event: Timestamp| ((step_ms - event.ms()) as f64 / RAMP_MS).clamp(0.0, 1.0);
         let (is_deployed, trouble) = (since(self.deployed) > 0.0, since(self.deployed) - since(self.mended));
         self.collectors.step(|sample| {
             let is_hit = trouble > 0.0 && sample.host.tags().any(|tag| tag == ("dc", "fra"));

@@ -52,7 +52,7 @@ export function Chart({ scene, label, spotlight, onZoom }: Props) {
       plugins: [{ hooks: { setCursor, setSelect } }],
     };
     const created = new uPlot(options, [plotted.times, ...plotted.heights], element);
-    created.over.append(overlay);
+    created.over.prepend(overlay);
     setPlot(created);
 
     const observer = new ResizeObserver(() => {

@@ -99,7 +99,7 @@ export function Tooltip({ hover, scene, plot }: { hover: Hover; scene: Scene; pl
         <div key={position} class={position === nearest?.position ? "reading nearest" : "reading"}>
           <i class="swatch" style={{ background: line.color }} />
           <span>{line.label}</span>
-          <b>{formatValue(value, scene.display.axes[line.right ? 1 : 0], 6)}</b>
+          <b>{formatValue(value, scene.display.axes[line.right ? 1 : 0], 5)}</b>
         </div>
       ))}
       {readings.length > rows.length && <small>and {readings.length - rows.length} more</small>}

@@ -29,11 +29,12 @@ export interface Plotted extends Frame {
 export function prepare(lines: Line[], display: Display): Plotted | undefined {
   const frame = align(lines.map(breakAtSilences));
   if (!frame) return undefined;
-  const totals: [Column, Column] = [frame.times.map(() => null), frame.times.map(() => null)];
+  let totals: Column = frame.times.map(() => null);
   const heights = frame.columns.map((column, position) => {
     const side = lines[position]?.right ? 1 : 0;
-    if (display.stack) totals[side] = stackOnto(totals[side], column, frame.times);
-    const plotted = display.stack ? totals[side] : column;
+    const stacked = display.stack && side === 0;
+    if (stacked) totals = stackOnto(totals, column, frame.times);
+    const plotted = stacked ? totals : column;
     return display.axes[side].log ? plotted.map((value) => (value != null && value <= 0 ? null : value)) : plotted;
   });
   return { ...frame, heights };
@@ -47,14 +48,34 @@ export function formatValue(value: number, axis: Axis, digits?: number): string 
   return axis.format && isNumberFormat(axis.format) ? printf(axis.format, value) : short(value, digits);
 }
 
+/** 1, 2, 5, 10, 20 and so on, from at or below `low` to above `high`. */
+function roundNumbers(low: number, high: number): number[] {
+  const [first, last] = [Math.floor(Math.log10(low)), Math.floor(Math.log10(high)) + 1];
+  const powers = Array.from({ length: last - first + 1 }, (_, position) => first + position);
+  return powers.flatMap((power) => [1, 2, 5].map((digit) => Number(`${digit}e${power}`)));
+}
+
+function logBounds(low: number, high: number): uPlot.Range.MinMax {
+  const round = roundNumbers(low, high);
+  return [round.findLast((value) => value <= low) ?? low, round.find((value) => value > high) ?? high];
+}
+
+const MAX_LOG_TICKS = 10;
+
+function logTicks(low: number, high: number): number[] {
+  const round = roundNumbers(low, high);
+  const inside = (value: number) => low <= value && value <= high;
+  const count = round.filter(inside).length;
+  const stride = count <= MAX_LOG_TICKS ? 1 : 3 * Math.ceil(count / 3 / MAX_LOG_TICKS);
+  return round.filter((value, position) => inside(value) && position % stride === 0);
+}
+
 function valueScale(axis: Axis, fromZero: boolean): uPlot.Scale {
   const [min, max] = (parseBounds(axis.range) ?? []).map((bound) => (axis.log && (bound ?? 0) <= 0 ? null : bound));
   const range = (_: uPlot, least: number | null, most: number | null): uPlot.Range.MinMax => {
     const lowest = min ?? Math.min(least ?? 1, max ?? Infinity, fromZero && !axis.log ? 0 : Infinity);
     const highest = Math.max(max ?? most ?? 1, lowest);
-    const [low, high] = axis.log
-      ? uPlot.rangeLog(lowest, highest, 10, false)
-      : uPlot.rangeNum(lowest, highest, 0.1, true);
+    const [low, high] = axis.log ? logBounds(lowest, highest) : uPlot.rangeNum(lowest, highest, 0.1, true);
     return [min ?? low, max ?? high];
   };
   return { distr: axis.log ? 3 : 1, range };
@@ -72,17 +93,14 @@ function valueAxis(axis: Axis, right: boolean, ink: string, grid: boolean): uPlo
     space: 44,
     gap: 8,
     ticks: { show: false },
-    grid: { ...GRID, show: grid, filter: axis.log ? (_, splits) => splits.map(roundOnLogScale) : undefined },
+    grid: { ...GRID, show: grid },
+    ...(axis.log && { splits: (_plot, _axis, low, high) => logTicks(low, high), filter: (_, splits) => splits }),
     values: (_, splits) => splits.map((value) => (value == null ? "" : formatValue(value, axis, 12))),
     size: (plot, labels: string[] | null) => {
       plot.ctx.font = FONT;
       return Math.max(16, ...(labels ?? []).map((label) => plot.ctx.measureText(label).width)) + 14;
     },
   };
-}
-
-function roundOnLogScale(value: number): number | null {
-  return /^[125]e/.test(value.toExponential()) ? value : null;
 }
 
 function timeAxis(ink: string): uPlot.Axis {
@@ -119,7 +137,9 @@ function wash(color: string): uPlot.Series.Fill {
   };
 }
 
-function series(line: Line, lineCount: number, { stack, smooth, style }: Display): uPlot.Series {
+function series(line: Line, lineCount: number, display: Display): uPlot.Series {
+  const { smooth, style } = display;
+  const stack = display.stack && !line.right;
   const dotSize = new Map([
     ["dots", 2],
     ["points", 4],
@@ -133,7 +153,7 @@ function series(line: Line, lineCount: number, { stack, smooth, style }: Display
     width,
     pxAlign: false,
     fill: stack ? `${line.color}70` : lineCount === 1 ? wash(line.color) : undefined,
-    paths: dotSize ? () => null : smooth ? uPlot.paths.spline?.() : undefined,
+    paths: dotSize ? () => null : uPlot.paths[smooth ? "spline" : "linear"]?.(),
     points: {
       size: dotSize ?? 5,
       width: 0,
@@ -190,8 +210,8 @@ export function plotOptions({ lines, range, zone, display, notes }: Scene, eleme
   const [left, right] = display.axes;
   const [anyLeft, anyRight] = [lines.some((line) => !line.right), lines.some((line) => line.right)];
   const bands = lines.flatMap((line, position): uPlot.Band[] => {
-    const below = lines.findLastIndex((other, earlier) => earlier < position && other.right === line.right);
-    return display.stack && below >= 0 ? [{ series: [position + 1, below + 1] }] : [];
+    const below = lines.findLastIndex((other, earlier) => earlier < position && !other.right);
+    return display.stack && !line.right && below >= 0 ? [{ series: [position + 1, below + 1] }] : [];
   });
   return {
     ms: 1,
@@ -201,7 +221,7 @@ export function plotOptions({ lines, range, zone, display, notes }: Scene, eleme
     scales: {
       x: { range: [range.start, range.end] },
       y: valueScale(left, display.stack),
-      y2: valueScale(right, display.stack),
+      y2: valueScale(right, false),
     },
     axes: [
       timeAxis(ink),

@@ -143,7 +143,7 @@ function Nothing({ answer, loading, change }: Pick<Props, "answer" | "loading" |
   const [failure, setFailure] = useState<string>();
   const metric = answer?.outcomes.find(({ resolved }) => resolved)?.resolved?.metric;
   if (loading) return <p class="notice">Loading…</p>;
-  if (!answer || !metric) return <p class="notice">Correct the error above to see a graph.</p>;
+  if (!answer || !metric) return <p class="notice">Correct the marked field to see a graph.</p>;
 
   const goToLatest = async () => {
     const lasts = await get<{ timestamp: number }[]>(apiPath("query/last", ["timeseries", metric]));

@@ -6,6 +6,7 @@ import type { Parameter } from "../location.ts";
 import { epochText, isRelative, type Range } from "../time.ts";
 import { automaticInterval, parseQuery, printForApi, type Query, resolveQuery } from "./query.ts";
 import { type Series, toSeries } from "./series.ts";
+import { withoutUnsettled } from "./unsettled.ts";
 import { resolveTime, type View } from "./view.ts";
 
 export interface Outcome {
@@ -32,7 +33,7 @@ async function runQuery(text: string, interval: string, common: Parameter[], sig
     const resolved = resolveQuery(parseQuery(text), interval);
     if (resolved.metric === "") return { text, results: [] };
     const results = await get<QueryResult[]>(apiPath("query", ["m", printForApi(resolved)], ...common), signal);
-    return { text, resolved, results };
+    return { text, resolved, results: await withoutUnsettled(results, resolved, signal) };
   } catch (error) {
     return { text, results: [], error: messageOf(error) };
   }

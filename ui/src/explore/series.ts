@@ -44,7 +44,7 @@ function measure(dps: QueryResult["dps"]) {
   return { times, values, figures, points };
 }
 
-function distinguishingTags(result: QueryResult, query: Query): [string, string][] {
+export function distinguishingTags(result: QueryResult, query: Query): [string, string][] {
   const tags = Object.entries(result.tags);
   if (query.aggregator === "none") return tags.sort(([a], [b]) => compareNames(a, b));
   const grouped = query.filters.filter((filter) => filter.group).map((filter) => filter.key);

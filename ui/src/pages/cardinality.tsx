@@ -6,7 +6,7 @@ import { count, counted, short } from "../format.ts";
 import { decodeParameters, encodeParameters, useTitle } from "../location.ts";
 import { ErrorText, Select } from "../widgets/controls.tsx";
 import { TextInput } from "../widgets/text-input.tsx";
-import { Bar, Figure, Listing } from "./parts.tsx";
+import { Bar, Figure, Gauge, Listing } from "./parts.tsx";
 
 interface Census {
   complete: boolean;
@@ -83,7 +83,7 @@ function AllMetrics({ window }: { window: string }) {
           <Figure key={kind} label={UID_LABELS[kind] ?? kind} value={count(used)}>
             {used > 0 && used / capacity < 1e-4 ? "under 0.01" : short((100 * used) / capacity, 3)}% of{" "}
             {short(capacity, 3)} used
-            <meter value={used} max={capacity} high={capacity * 0.8} optimum={0} aria-hidden="true" />
+            <Gauge share={used / capacity} alarming={used > capacity * 0.8} />
           </Figure>
         ))}
       </dl>

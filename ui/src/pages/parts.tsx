@@ -64,12 +64,16 @@ export function Listing({ title, columns, rows, empty, aside }: ListingProps) {
   );
 }
 
+export function Gauge({ share, alarming }: { share: number; alarming?: boolean }) {
+  return <span class={alarming ? "gauge alarming" : "gauge"} style={{ backgroundSize: `${100 * share}%` }} />;
+}
+
 /** A count, and a bar for its share of the largest. */
 export function Bar({ value, of }: { value: number; of: number }) {
   return (
     <span class="bar">
       {count(value)}
-      <meter value={value} max={of} aria-hidden="true" />
+      <Gauge share={value / of} />
     </span>
   );
 }

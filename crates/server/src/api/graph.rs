@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use jiff::tz::TimeZone;
 use serde_json::json;
-use tidemark::query::{Answer, AnswerSeries, Number, Query, time_zone};
+use tidemark::query::{Aggregator, Answer, AnswerSeries, Number, Query, time_zone};
 use tidemark_chart::{Chart, Line, Note, Options, Side};
 use tidemark_model::{Name, Window, java};
 use tokio::sync::Semaphore;
@@ -49,8 +49,8 @@ pub async fn handle(request: Request) -> Result<Reply> {
         match form {
             Form::Ascii => Ok(Reply::text(ascii(&answer))),
             Form::Json => Reply::json(&summary(&answer, &query, began)),
-            Form::Png => Ok(Reply::bytes("image/png", chart(&answer, &sides, zone, options).to_png()?)),
-            Form::Svg => Ok(Reply::bytes("image/svg+xml", chart(&answer, &sides, zone, options).to_svg()?)
+            Form::Png => Ok(Reply::bytes("image/png", chart(&answer, &query, &sides, zone, options).to_png()?)),
+            Form::Svg => Ok(Reply::bytes("image/svg+xml", chart(&answer, &query, &sides, zone, options).to_svg()?)
                 .with_header("content-security-policy", "default-src 'none'")),
         }
     });
@@ -94,9 +94,17 @@ fn points(series: &AnswerSeries) -> impl Iterator<Item = (i64, f64)> {
     series.points.iter().map(|(ms, value)| (ms, value.to_f64()))
 }
 
-fn chart(answer: &Answer, sides: &[Side], zone: TimeZone, options: Options) -> Chart {
+fn chart(answer: &Answer, query: &Query, sides: &[Side], zone: TimeZone, options: Options) -> Chart {
     let line = |series: &AnswerSeries| {
-        let tags: Vec<_> = series.tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let asked = &query.queries[series.query_index];
+        // Tags that a group merely happens to share would crowd out those that tell it from the others.
+        let is_telling = |key: &str| {
+            asked.aggregator == Aggregator::NONE
+                || !asked.tsuids.is_empty()
+                || asked.filters.iter().any(|filter| filter.key == key)
+        };
+        let tags = series.tags.iter().filter(|(key, _)| is_telling(key));
+        let tags: Vec<_> = tags.map(|(key, value)| format!("{key}={value}")).collect();
         Line {
             label: if tags.is_empty() {
                 series.metric.to_string()

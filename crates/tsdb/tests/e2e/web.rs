@@ -11,7 +11,7 @@ const RANGE: &str = "start=1356998400&end=1356999000";
 fn two_hosts() -> Tsd {
     let tsd = Tsd::start(&[]);
     tsd.put(
-        "cpu 1356998400 1 dc=a host=web1\ncpu 1356998460 2 dc=a host=web1\ncpu 1356998400 12345678.5 dc=a host=web2",
+        "cpu 1356998400 1 host=web1 dc=a\ncpu 1356998460 2 host=web1 dc=a\ncpu 1356998400 12345678.5 host=web2 dc=a",
     );
     tsd
 }
@@ -29,10 +29,10 @@ fn the_page_is_locked_down_and_its_files_are_revalidated() {
 fn q_gives_the_lines_that_nagios_reads() {
     let tsd = two_hosts();
     let lines = tsd.get(&format!("/q?{RANGE}&m=sum:cpu{{host=*}}&ascii&nagios")).text();
-    let expected = "cpu 1356998400 1 dc=a host=web1\ncpu 1356998460 2 dc=a host=web1\ncpu 1356998400 1.23456785E7 dc=a host=web2\n";
+    let expected = "cpu 1356998400 1 host=web1 dc=a\ncpu 1356998460 2 host=web1 dc=a\ncpu 1356998400 1.23456785E7 host=web2 dc=a\n";
     assert_eq!(lines, expected);
     let filled = tsd.get(&format!("/q?{RANGE}&m=sum:5m-avg-nan:cpu{{host=web1}}&ascii")).text();
-    assert_eq!(filled, "cpu 1356998400 1.5 dc=a host=web1\n");
+    assert_eq!(filled, "cpu 1356998400 1.5 host=web1 dc=a\n");
 }
 
 #[test]
@@ -49,7 +49,7 @@ fn q_draws_with_plot_options_and_keeps_markup_as_text() {
         "/q?{RANGE}&m=sum:cpu{{host=web1}}&o=axis+x1y2&wxh=640x300&title=%3Cscript%3E&tz=Asia/Tokyo&global_annotations"
     );
     let svg = tsd.get(&format!("{graph}&svg")).text();
-    for text in ["&lt;script&gt;", "&lt;b&gt;`id`", "cpu{dc=a, host=web1} (right)", "09:05"] {
+    for text in ["&lt;script&gt;", "&lt;b&gt;`id`", "cpu{host=web1} (right)", "09:04"] {
         assert!(svg.contains(&format!(">{text}</text>")), "{text} in {svg}");
     }
     let png = tsd.get(&format!("{graph}&png"));
