@@ -1,10 +1,16 @@
 // The URL's hash holds all of the page's state, so every view can be linked to and the back button undoes any change.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 
 export function useHash(): string {
   const [hash, setHash] = useState(location.hash);
-  useEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
+  useLayoutEffect(() => addEventListener("hashchange", () => setHash(location.hash)), []);
   return hash.slice(1);
+}
+
+/** The browser's own event comes a task later, and an edit made before then would start from the old state. */
+export function navigate(hash: string) {
+  location.hash = hash;
+  dispatchEvent(new Event("hashchange"));
 }
 
 export function useTitle(title: string) {

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { useTitle } from "../location.ts";
+import { navigate, useTitle } from "../location.ts";
 import { Icon } from "../widgets/icon.tsx";
 import { Panel } from "./panel.tsx";
 import { QueryEditor } from "./query-editor.tsx";
@@ -29,14 +29,10 @@ export function Explorer({ parameters }: { parameters: string }) {
   const blank = view.queries.every(({ text }) => text.endsWith(":"));
   useTitle(view.display.title || (blank ? "Explore" : view.queries.map(({ text }) => text).join(", ")));
 
-  // This reads the URL afresh, since leaving a field and clicking a button make two changes before one render.
-  const change: Change = (changes) => {
-    location.hash = encodeView({ ...decodeView(location.hash.slice(1)), ...changes });
-  };
-  const changeQueries = (edit: (queries: QueryText[]) => QueryText[]) =>
-    change({ queries: edit(decodeView(location.hash.slice(1)).queries), only: [], hidden: [] });
+  const change: Change = (changes) => navigate(encodeView({ ...view, ...changes }));
+  const changeQueries = (queries: QueryText[]) => change({ queries, only: [], hidden: [] });
   const changeQuery = (position: number, changes: Partial<QueryText>) =>
-    changeQueries((queries) => queries.map((query, at) => (at === position ? { ...query, ...changes } : query)));
+    changeQueries(view.queries.map((query, at) => (at === position ? { ...query, ...changes } : query)));
 
   return (
     <div class="explorer" ref={element} aria-busy={loading}>
@@ -50,12 +46,12 @@ export function Explorer({ parameters }: { parameters: string }) {
             query={query}
             outcome={answer?.outcomes[position]}
             onChange={(changes) => changeQuery(position, changes)}
-            onRemove={() => changeQueries((queries) => queries.toSpliced(position, 1))}
+            onRemove={() => changeQueries(view.queries.toSpliced(position, 1))}
           />
         ))}
         {!blank && (
           <footer>
-            <button type="button" class="quiet" onClick={() => changeQueries((queries) => [...queries, BLANK_QUERY])}>
+            <button type="button" class="quiet" onClick={() => changeQueries([...view.queries, BLANK_QUERY])}>
               <Icon name="plus" />
               Add query
             </button>
