@@ -154,6 +154,15 @@ impl Points {
         self.peak
     }
 
+    pub(crate) fn has_only_floats(&self) -> bool {
+        matches!(self.numbers, Numbers::Floats(_))
+    }
+
+    /// Moves every point later.
+    pub(crate) fn shift(&mut self, offset_ms: i64) {
+        self.times = self.times.iter().map(|time| time + offset_ms).collect();
+    }
+
     pub(crate) fn shared_times(&self) -> &Arc<[i64]> {
         &self.times
     }

@@ -15,6 +15,7 @@
 mod aggregator;
 mod answer;
 mod engine;
+mod expression;
 mod grid;
 mod group;
 mod histogram;
@@ -34,6 +35,7 @@ mod series;
 pub use aggregator::Aggregator;
 pub use answer::{Answer, AnswerSeries, Points, Statistics};
 pub use engine::{Engine, Options};
+pub use expression::{ExpressionQuery, FunctionQuery};
 pub use number::Number;
 pub use pattern::java_regex;
 pub use reply::{Body, annotation_json};

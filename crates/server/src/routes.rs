@@ -42,6 +42,8 @@ pub fn table() -> Vec<Route> {
         // Queries.
         route("/api/query", GET | POST, Read, api::query::query).query(),
         route("/api/query", DELETE, Admin, api::query::query).query(),
+        route("/api/query/exp", POST, Read, api::query::expressions).query(),
+        route("/api/query/gexp", GET | POST, Read, api::query::functions).query(),
         route("/api/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
         route("/aggregators", GET | POST, Read, api::query::aggregators).in_every_mode(),
         route("/api/config/filters", GET | POST, Read, api::query::filters).in_every_mode(),

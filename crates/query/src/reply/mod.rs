@@ -7,10 +7,11 @@ use std::borrow::Borrow;
 use std::ops::Range;
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt};
 use tidemark_model::Result;
 
-use crate::run::INLINE_WORK;
+use crate::run::{INLINE_WORK, Run};
 use crate::{Answer, AnswerSeries, Fill, Query};
 pub use extras::annotation_json;
 use extras::{statistics_json, summary_json, write_annotations};
@@ -21,7 +22,7 @@ pub(crate) const WORK_PER_POINT: usize = 4;
 /// Writing what surrounds a result's points takes about as long as writing this many points.
 const POINTS_PER_RESULT: usize = 8;
 /// About 400 kB.
-const POINTS_PER_PIECE: usize = 16_384;
+pub(crate) const POINTS_PER_PIECE: usize = 16_384;
 
 /// The bytes of a reply.
 pub enum Body {
@@ -82,12 +83,25 @@ impl Answer {
             return Body::Whole(writer.write((0, 0)..(series.len(), 0)));
         }
         let (run, pieces) = (run.clone(), pieces(series, weight));
-        let (ahead, writer) = (run.lanes(pieces.len()), Arc::new(writer));
-        let write = move |piece| {
-            let (run, writer) = (run.clone(), writer.clone());
-            async move { run.call(usize::MAX, move || Ok(writer.write(piece))).await }
+        let writer = Arc::new(writer);
+        let task = |piece| {
+            let writer = writer.clone();
+            move || writer.write(piece)
         };
-        Body::Pieces(stream::iter(pieces).map(write).buffered(ahead).boxed())
+        Body::written_on(run, pieces.into_iter().map(task).collect())
+    }
+}
+
+impl Body {
+    /// A reply whose pieces are written on the pool as its reader takes them.
+    pub(crate) fn written_on(run: Arc<Run>, pieces: Vec<impl FnOnce() -> Vec<u8> + Send + 'static>) -> Self {
+        let ahead = run.lanes(pieces.len());
+        let mut tasks = Vec::with_capacity(pieces.len());
+        for write in pieces {
+            let run = run.clone();
+            tasks.push(async move { run.call(usize::MAX, move || Ok(write())).await }.boxed());
+        }
+        Self::Pieces(stream::iter(tasks).buffered(ahead).boxed())
     }
 }
 

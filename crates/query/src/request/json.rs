@@ -79,6 +79,10 @@ impl<'a> Object<'a> {
         value.as_array().ok_or_else(|| wrong_type(name, "an array"))?.iter().map(read).collect()
     }
 
+    pub(crate) fn strings(self, name: &str) -> Result<Vec<String>> {
+        self.list(name, |value| Ok(text(value, name)?.into_owned()))
+    }
+
     pub(crate) fn objects<T>(self, name: &str, read: impl Fn(Self) -> Result<T>) -> Result<Vec<T>> {
         self.list(name, |value| read(Self(value.as_object().ok_or_else(|| wrong_type(name, "an array of objects"))?)))
     }
@@ -87,8 +91,10 @@ impl<'a> Object<'a> {
 impl Query {
     /// Reads the body of a `POST /api/query`.
     pub fn from_json(body: &[u8]) -> Result<Self> {
-        let body = parse_body(body)?;
-        let body = Object::new(&body, "the body")?;
+        Self::from_object(Object::new(&parse_body(body)?, "the body")?)
+    }
+
+    pub(crate) fn from_object(body: Object<'_>) -> Result<Self> {
         Ok(Self {
             start: body.string("start")?.unwrap_or_default(),
             end: body.string("end")?,
@@ -119,7 +125,7 @@ fn sub_query(object: Object<'_>) -> Result<SubQuery> {
     Ok(SubQuery {
         aggregator: object.parsed("aggregator")?.ok_or_else(|| invalid("Missing the aggregation function"))?,
         metric: object.string("metric")?.unwrap_or_default(),
-        tsuids: object.list("tsuids", |value| Ok(text(value, "tsuids")?.into_owned()))?,
+        tsuids: object.strings("tsuids")?,
         filters: filters(object)?,
         explicit_tags: object.flag("explicitTags")?,
         downsample: object.parsed("downsample")?,

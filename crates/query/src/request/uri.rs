@@ -142,7 +142,7 @@ fn parse_percentiles(list: &str) -> Result<Vec<f32>> {
     Ok(percentiles)
 }
 
-/// Cuts at each separator that is in neither braces nor parentheses.
+/// Cuts at each separator that is outside every kind of bracket.
 pub(crate) fn split_outside_brackets(mut text: &str, separator: u8) -> Vec<&str> {
     let mut parts = Vec::new();
     while let Some(end) = find_outside_brackets(text, &[separator]) {
@@ -153,7 +153,7 @@ pub(crate) fn split_outside_brackets(mut text: &str, separator: u8) -> Vec<&str>
     parts
 }
 
-/// The first of the `wanted` bytes that is in neither braces nor parentheses.
+/// The first of the `wanted` bytes that is outside every kind of bracket.
 ///
 /// Parentheses may hold a regular expression, so inside them braces, escaped bytes and classes have no effect.
 pub(crate) fn find_outside_brackets(text: &str, wanted: &[u8]) -> Option<usize> {
@@ -163,13 +163,13 @@ pub(crate) fn find_outside_brackets(text: &str, wanted: &[u8]) -> Option<usize> 
         match byte {
             _ if braces == 0 && parentheses == 0 && wanted.contains(&byte) => return Some(position),
             b'\\' if parentheses > 0 => drop(bytes.next()),
-            b']' => in_class = false,
+            b']' if parentheses > 0 => in_class = false,
             _ if in_class => {}
             b'[' if parentheses > 0 => in_class = true,
             b'(' => parentheses += 1,
             b')' => parentheses = parentheses.saturating_sub(1),
-            b'{' if parentheses == 0 => braces += 1,
-            b'}' if parentheses == 0 => braces = braces.saturating_sub(1),
+            b'{' | b'[' if parentheses == 0 => braces += 1,
+            b'}' | b']' if parentheses == 0 => braces = braces.saturating_sub(1),
             _ => {}
         }
     }

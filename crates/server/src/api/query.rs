@@ -1,7 +1,7 @@
 //! `/api/query` and its expression forms.
 
 use futures::TryStreamExt;
-use tidemark::query::{Aggregator, Body, FilterType, Query};
+use tidemark::query::{Aggregator, Body, ExpressionQuery, FilterType, FunctionQuery, Query};
 
 use crate::Role;
 use crate::http::{ApiError, JSON, Method, Reply, Request, Result};
@@ -16,6 +16,19 @@ pub async fn query(request: Request) -> Result<Reply> {
         request.require(Role::Admin)?;
     }
     Ok(reply(request.db().query(&query).await?.into_body(&query)))
+}
+
+pub async fn expressions(request: Request) -> Result<Reply> {
+    Ok(reply(request.db().engine().evaluate(&ExpressionQuery::from_json(request.body())?).await?))
+}
+
+pub async fn functions(request: Request) -> Result<Reply> {
+    let mut calls = match request.body() {
+        [] => FunctionQuery::from_params(request.pairs())?,
+        body => FunctionQuery::from_json(body)?,
+    };
+    calls.query.arrays = request.flag("arrays");
+    Ok(reply(request.db().engine().call(&calls).await?.into_body(&calls.query)))
 }
 
 pub async fn aggregators(_: Request) -> Result<Reply> {
