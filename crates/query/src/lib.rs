@@ -14,6 +14,7 @@
 
 mod aggregator;
 mod answer;
+pub mod compare;
 mod engine;
 mod expression;
 mod grid;
@@ -48,6 +49,15 @@ pub use run::{LimitOverride, Limits, ReadLimit};
 pub use select::{Selection, resolve_selector};
 
 use tidemark_model::Error;
+
+/// Gives bytes to every parser of this crate, for a fuzzer. It must never panic.
+pub fn fuzz(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    let params = [("start", "1"), ("exp", &*text)];
+    let _ = (Query::from_json(bytes), ExpressionQuery::from_json(bytes), FunctionQuery::from_json(bytes));
+    let _ = (text.parse::<SubQuery>(), SubQuery::from_tsuid_param(&text), FunctionQuery::from_params(params));
+    let _ = (parse_time(&text, &jiff::tz::TimeZone::UTC, 0), expression::parse_formula(&text));
+}
 
 /// The error for a request that can never succeed.
 fn invalid(message: impl Into<String>) -> Error {

@@ -19,6 +19,12 @@ use crate::{Engine, Query};
 /// How deeply an expression may nest.
 const MAX_DEPTH: usize = 64;
 
+/// Parses a formula and evaluates it once.
+pub(crate) fn parse_formula(text: &str) -> Result<Vec<f64>> {
+    let formula: formula::Formula = text.parse()?;
+    Ok(formula.evaluate(&vec![vec![1.0]; formula.variables.len()], 1))
+}
+
 impl Engine {
     /// Answers each sub-query from a range that is earlier by its offset, and moves the points forward by as much.
     async fn find_shifted(

@@ -12,7 +12,7 @@ use crate::{Aggregator, Downsample, Fill, Filter, Query, SubQuery, invalid};
 #[derive(Clone, Debug)]
 pub struct ExpressionQuery {
     /// The time range, and a sub-query for each metric.
-    pub(super) query: Query,
+    pub(crate) query: Query,
     pub(super) metrics: Vec<Metric>,
     /// In an order in which each follows those that it uses. Only those that an output needs are here.
     pub(super) expressions: Vec<Expression>,
