@@ -38,7 +38,6 @@ pub use answer::{Answer, AnswerSeries, Points, Statistics};
 pub use engine::{Engine, Options};
 pub use expression::{ExpressionQuery, FunctionQuery};
 pub use number::Number;
-pub use pattern::java_regex;
 pub use reply::{Body, annotation_json};
 pub use request::{
     Downsample, Fill, Filter, FilterType, Interval, Query, Rate, RollupUsage, SubQuery, now_ms, parse_series,

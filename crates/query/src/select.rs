@@ -3,9 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
-use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
+use tidemark_model::{
+    Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter, java,
+};
 
-use crate::pattern::{Glob, java_regex, lower_case};
+use crate::pattern::{Glob, lower_case};
 use crate::{Filter, FilterType, SubQuery, invalid};
 
 /// A selector, and a place for the failure of a filter, which a store has no way to report.
@@ -108,7 +110,7 @@ async fn value_filter(
         }
         FilterType::Regexp if expression == ".*" => ValueFilter::Any,
         FilterType::Regexp => {
-            let (regex, expression, failure) = (java_regex(expression)?, expression.to_owned(), failure.clone());
+            let (regex, expression, failure) = (java::regex(expression)?, expression.to_owned(), failure.clone());
             ValueFilter::Named(Arc::new(move |value| {
                 failure.get().is_none()
                     && regex.is_match(value).unwrap_or_else(|_| {

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use regex::Regex;
 use serde::{Deserialize, Serialize};
+use tidemark_model::java::{self, Regex};
 use tidemark_model::{Error, Result};
 
 use super::TreeId;
@@ -111,10 +111,7 @@ impl Rule {
         if [self.level, self.order, self.regex_group_idx].into_iter().any(|number| i32::try_from(number).is_err()) {
             return Err(invalid("Number out of range".to_owned()));
         }
-        let compile = |pattern: &str| {
-            let compiled = (!pattern.is_empty()).then(|| Regex::new(pattern)).transpose();
-            compiled.map_err(|error| invalid(format!("Invalid regular expression '{pattern}' ({error})")))
-        };
+        let compile = |pattern: &str| (!pattern.is_empty()).then(|| java::regex(pattern)).transpose();
         Ok(CompiledRule {
             rule: self.clone(),
             kind,
@@ -130,10 +127,14 @@ impl CompiledRule {
         let Some(text) = self.text(series) else { return Vec::new() };
         let pieces: Vec<&str> = match (&self.regex, &self.separator) {
             (Some(regex), _) => {
-                let group = regex.captures(text).and_then(|groups| groups.get(self.rule.regex_group_idx as usize + 1));
+                let group = regex
+                    .captures(text)
+                    .ok()
+                    .flatten()
+                    .and_then(|groups| groups.get(self.rule.regex_group_idx as usize + 1));
                 Vec::from_iter(group.map(|group| group.as_str()))
             }
-            (None, Some(separator)) => separator.split(text).collect(),
+            (None, Some(separator)) => separator.split(text).map_while(Result::ok).collect(),
             (None, None) => vec![text],
         };
         let names = pieces.into_iter().filter(|piece| !piece.is_empty()).map(|piece| self.display(series, text, piece));

@@ -2,12 +2,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-use fancy_regex::Regex;
 use serde::Deserialize;
+use tidemark_model::java::{self, Regex};
 use tidemark_model::{Error, Result};
 
 use super::Run;
-use crate::pattern::java_regex;
 use crate::{Query, invalid};
 
 /// What a point costs in OpenTSDB's tables: a qualifier of two bytes and a value of eight. The limit on bytes read
@@ -80,7 +79,7 @@ impl LimitOverride {
         }
         let entries: Vec<Entry> =
             serde_json::from_str(json).map_err(|error| invalid(format!("Invalid query limit overrides: {error}")))?;
-        entries.into_iter().map(|entry| Ok(Self { metrics: java_regex(&entry.regex)?, limit: entry.limit })).collect()
+        entries.into_iter().map(|entry| Ok(Self { metrics: java::regex(&entry.regex)?, limit: entry.limit })).collect()
     }
 }
 

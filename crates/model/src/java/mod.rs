@@ -1,9 +1,13 @@
-//! Java's ways of printing and hashing, where OpenTSDB's replies and stored bytes depend on them.
+//! Java's ways of printing, hashing and matching, where OpenTSDB's requests, replies and stored bytes depend on them.
+
+mod regex;
 
 use std::io;
 
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
+
+pub use regex::{Regex, regex};
 
 /// Appends a float as `Double.toString` prints it: always with a fraction, and as `1.5E7` outside `0.001..1e7`.
 #[inline]
