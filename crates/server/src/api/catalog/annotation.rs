@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tidemark::catalog::AnnotationId;
+use tidemark::query::{annotation_json, now_ms, parse_time};
 use tidemark_model::{Annotation, AnnotationScope, Timestamp, Window};
 
 use super::fields::{Edit, Fields};
@@ -22,14 +23,7 @@ struct Content {
 }
 
 pub(super) fn to_json(request: &Request, note: &Annotation) -> Value {
-    let tsuid = note.series.as_ref().map(|series| series.as_ref().tsuid(request.db().store().uid_widths()));
-    let mut json = json!({ "tsuid": tsuid.unwrap_or_default(), "description": note.description, "notes": note.notes });
-    if let Some(custom) = &note.custom {
-        json["custom"] = json!(custom);
-    }
-    json["startTime"] = note.start.as_written().into();
-    json["endTime"] = note.end_time.into();
-    json
+    annotation_json(note, request.db().store().uid_widths())
 }
 
 fn list_reply(request: &Request, notes: &[Annotation]) -> Result<Reply> {
@@ -42,7 +36,7 @@ fn time(request: &Request, fields: &Fields, name: &str) -> Result<Option<Timesta
     let Some(text) = fields.text(name)?.filter(|text| text != "0") else { return Ok(None) };
     let time = match fields.get(name).and_then(Value::as_i64) {
         Some(number) => Timestamp::from_written(number),
-        None => match text.parse::<i64>().map_err(|_| ApiError::bad_request("Invalid time"))? * 1000 {
+        None => match parse_time(&text, &request.db().settings().time_zone(), now_ms())? {
             ms if ms % 1000 != 0 && !text.ends_with("ago") && text != "now" => Timestamp::from_written(ms),
             ms => u32::try_from(ms / 1000).ok().filter(|&seconds| seconds > 0).map(Timestamp::from_seconds),
         },
@@ -122,7 +116,7 @@ pub async fn bulk_store(request: Request) -> Result<Reply> {
 
 pub async fn bulk_delete(request: Request) -> Result<Reply> {
     let fields = Fields::of(&request)?;
-    let window = window(&request, &fields, jiff::Timestamp::now().as_millisecond())?;
+    let window = window(&request, &fields, now_ms())?;
     let tsuids = fields.list("tsuids")?;
     let global = request.param("global") == Some("") || fields.is_true("global")?;
     let series: Vec<_> = parse_tsuids(&request, &tsuids)?.into_iter().map(Some).chain(global.then_some(None)).collect();
