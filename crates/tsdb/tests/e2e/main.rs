@@ -3,6 +3,8 @@
 mod harness;
 
 mod access;
+mod catalog;
+mod catalog_java;
 mod durability;
 mod http;
 mod lifecycle;
@@ -11,4 +13,5 @@ mod put;
 mod running_queries;
 mod soak;
 mod telnet;
+mod user_reports;
 mod web;
