@@ -44,7 +44,9 @@ class Tsd:
         """Sends a list or a dictionary as JSON, and any other body as it is."""
         connection = http.client.HTTPConnection(self.host, self.port, timeout=DEADLINE_SECS)
         try:
-            connection.request(method, target, json.dumps(body) if isinstance(body, list | dict) else body, headers or {})
+            connection.request(
+                method, target, json.dumps(body) if isinstance(body, list | dict) else body, headers or {}
+            )
             reply = connection.getresponse()
             return Reply(reply.status, reply.getheader("Content-Type", ""), reply.read())
         finally:
@@ -78,8 +80,16 @@ class Tsd:
 def daemon(*arguments: str) -> Iterator[Tsd]:
     """Runs `$TSDB tsd` on a free port and an empty data directory, and checks that it stops cleanly."""
     with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "w+") as log:
-        command = [os.path.abspath(os.environ["TSDB"]), "tsd", "--bind=127.0.0.1", "--port=0", f"--data-dir={folder}/data"]
-        with subprocess.Popen([*command, *arguments], cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True) as process:
+        command = [
+            os.path.abspath(os.environ["TSDB"]),
+            "tsd",
+            "--bind=127.0.0.1",
+            "--port=0",
+            f"--data-dir={folder}/data",
+        ]
+        with subprocess.Popen(
+            [*command, *arguments], cwd=folder, stdout=subprocess.PIPE, stderr=log, text=True
+        ) as process:
             try:
                 greeting = process.stdout.readline() if process.stdout else ""
                 host, port = greeting.partition("://")[2].partition(" ")[0].split(":")
