@@ -17,6 +17,7 @@ pub fn table() -> Vec<Route> {
         route("/health", GET, Open, api::about::health).in_every_mode(),
         route("/ready", GET, Open, api::about::ready).in_every_mode(),
         route("/api/serializers", GET | POST, Read, api::about::serializers).in_every_mode(),
+        route("/api/openapi.yaml", GET, Any, api::openapi::description).in_every_mode(),
         route("/api/config", GET | POST, Read, api::about::config).in_every_mode(),
         route("/api/dropcaches", GET | POST | DELETE, Admin, api::admin::drop_caches).in_every_mode(),
         route("/dropcaches", GET | POST, Admin, api::admin::drop_caches).in_every_mode(),

@@ -5,6 +5,7 @@ pub mod admin;
 pub mod cardinality;
 pub mod catalog;
 pub mod graph;
+pub mod openapi;
 pub mod put;
 pub mod query;
 pub mod stats;
