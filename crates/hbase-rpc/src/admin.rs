@@ -41,9 +41,11 @@ impl Admin {
             first: name.clone().into(),
             second: value.clone().into(),
         };
+        // HBase 1 has no default for this. Of two values, the later counts.
+        let one_version = [("VERSIONS".into(), "1".into())];
         let families = families.iter().map(|family| proto::FamilySchema {
             name: family.name.clone().into(),
-            attributes: family.attributes.iter().map(attribute).collect(),
+            attributes: one_version.iter().chain(&family.attributes).map(attribute).collect(),
         });
         let schema = proto::TableSchema { name: Some(TableName::parse(name)), families: families.collect() };
         let request = proto::CreateTableRequest { schema, split_keys, nonce_group: nonce(), nonce: nonce() };
@@ -114,7 +116,7 @@ impl Admin {
         Ok(())
     }
 
-    /// Splits a region so that another begins at the key, unless one does already.
+    /// Splits a region so that another begins at the key, unless one does already. It needs HBase 2.
     pub async fn split(&self, name: &str, key: &[u8]) -> Result<()> {
         let regions = self.client.table(name).regions().await?;
         let Some(region) = regions.iter().find(|region| region.contains(key) && region.start != key) else {

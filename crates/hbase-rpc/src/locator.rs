@@ -62,15 +62,12 @@ impl Locator {
 
     /// Forgets whatever a failed call to a region has put in doubt.
     pub fn doubt(&self, region: &Arc<Region>, failure: &Failure) {
+        let mut regions = self.regions.write();
         match failure.reaction {
-            Reaction::LeaveServer => self.regions.write().retain(|_, cached| cached.server != region.server),
-            Reaction::Relocate => {
-                let mut regions = self.regions.write();
-                if !regions.get(&region.start).is_some_and(|cached| cached == region) {
-                    return;
-                }
-                regions.remove(&region.start);
-            }
+            // Many calls fail together, and only the first has news.
+            _ if regions.get(&region.start) != Some(region) => return,
+            Reaction::LeaveServer => regions.retain(|_, cached| cached.server != region.server),
+            Reaction::Relocate => drop(regions.remove(&region.start)),
             _ => return,
         }
         self.cluster.statistics.lock().relocations += 1;

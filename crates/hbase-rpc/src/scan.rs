@@ -236,7 +236,8 @@ impl Cursor {
         let (region, mut scan) = match self.open.take() {
             Some(open) => open,
             None => {
-                let region = self.rest.first_region(&self.locator).await?;
+                // Lookups take turns, so while the meta table is away the wait for one has no other bound.
+                let region = self.locator.cluster.retry().limit(self.rest.first_region(&self.locator)).await??;
                 let scan =
                     RegionScan::new(self.locator.server(&region), region.specifier(), self.rest.request.clone(), 0);
                 (region, scan)

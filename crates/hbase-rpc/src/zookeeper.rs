@@ -24,6 +24,7 @@ pub(crate) async fn read_node(mut socket: TcpStream, path: &str) -> io::Result<O
     connect.put_i32(SESSION_TIMEOUT_MS);
     connect.put_i64(0); // no earlier session,
     connect.extend(framed(&[0; 16])); // and so no password
+    connect.put_u8(0); // a server that has lost its quorum will not do
     socket.write_all(&framed(&connect)).await?;
     read_frame(&mut socket).await?;
 

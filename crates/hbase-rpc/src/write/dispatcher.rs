@@ -190,9 +190,12 @@ impl Dispatcher {
                 }
             }
             let Some(failure) = setback else {
-                if std::mem::take(&mut range.failures) > QUIET_FAILURES {
-                    tracing::info!(table = self.locator.table, "writes to HBase have resumed");
+                let failures = std::mem::take(&mut range.failures);
+                if failures > 0 {
                     *self.trouble.lock() = None;
+                }
+                if failures > QUIET_FAILURES {
+                    tracing::info!(table = self.locator.table, "writes to HBase have resumed");
                 }
                 continue;
             };
@@ -200,6 +203,7 @@ impl Dispatcher {
                 Reaction::Shrink => self.max_request_bytes = self.max_request_bytes.min(request.bytes / 2),
                 Reaction::Wait(_) => overloaded = true,
                 Reaction::Resend => {}
+                Reaction::LeaveServer if range.region.is_none() => {}
                 Reaction::Relocate | Reaction::Fail => range.region = None,
                 Reaction::LeaveServer => self.leave(server),
             }

@@ -8,6 +8,9 @@
 //! **Order.** A row always belongs to one lane, a lane is in at most one request at a time, a request has at most one
 //! action for a row, and what fails goes back to the front of its lane. So no change overtakes an earlier one to the
 //! same row. A range is cut up to follow a split only while none of its lanes is in a request.
+//!
+//! One case is beyond a client's reach: a request that was given up for want of an answer may still be carried out.
+//! Its connection is closed, which makes a server drop it unless a handler has already begun.
 
 mod backlog;
 mod dispatcher;
