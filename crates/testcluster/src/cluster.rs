@@ -112,10 +112,15 @@ impl Cluster {
         settings.map(|(key, value)| (format!("tsd.storage.hbase.{key}"), value.clone())).into()
     }
 
+    /// The same, each as `name=value`.
+    pub fn assignments(&self, tables: &Tables) -> Vec<String> {
+        self.settings(tables).into_iter().map(|(key, value)| format!("{key}={value}")).collect()
+    }
+
     /// Starts Java OpenTSDB on the tables, with these further `name=value` settings. It creates new metrics.
     pub fn opentsdb(&self, tables: &Tables, settings: &[&str]) -> Server {
         let port = free_port();
-        let placement = self.settings(tables).into_iter().map(|(key, value)| format!("{key}={value}"));
+        let placement = self.assignments(tables);
         let arguments = [port.to_string()].into_iter().chain(placement).chain(settings.iter().map(|&s| s.to_owned()));
         let mut daemon = self.spawn("tsd", port, arguments);
         daemon.wait_until_listening();

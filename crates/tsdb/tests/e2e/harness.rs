@@ -54,7 +54,7 @@ pub struct Tsd {
 }
 
 impl Tsd {
-    /// Each setting is `key=value`, or a flag that begins with `--`.
+    /// Each setting is `key=value`, a flag that begins with `--`, or `VARIABLE=value` for its environment.
     pub fn start(settings: &[&str]) -> Self {
         Self::start_in(TempDir::new().expect("a temporary folder"), settings)
     }
@@ -176,11 +176,13 @@ fn spawn(folder: &TempDir, settings: &[String]) -> (Child, SocketAddr) {
     if !settings.iter().any(|setting| setting.contains("zk_quorum")) {
         command.arg("--data-dir").arg(folder.path().join("data"));
     }
-    command.args(
-        settings
-            .iter()
-            .map(|setting| if setting.starts_with("--") { setting.clone() } else { format!("--set={setting}") }),
-    );
+    for setting in settings {
+        match setting.split_once('=') {
+            _ if setting.starts_with("--") => command.arg(setting),
+            Some((name, value)) if name == name.to_uppercase() => command.env(name, value),
+            _ => command.arg(format!("--set={setting}")),
+        };
+    }
     command.stdout(Stdio::piped()).stderr(File::options().create(true).append(true).open(&log).expect("a log file"));
     let mut process = command.spawn().expect("tsdb starts");
     let mut line = String::new();

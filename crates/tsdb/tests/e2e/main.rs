@@ -6,7 +6,10 @@ mod access;
 mod catalog;
 mod catalog_java;
 mod durability;
+mod failures;
 mod http;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod lifecycle;
 mod limits;
 mod put;
