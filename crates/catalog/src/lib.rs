@@ -23,7 +23,7 @@ use tokio::sync::Mutex;
 
 pub use annotations::AnnotationId;
 pub use maintenance::MetaCounts;
-pub use names::Names;
+pub use names::{NamePages, Names};
 pub use pattern::{SeriesPattern, TagPattern};
 pub use record::Custom;
 pub use search::{Found, Page, SearchQuery};

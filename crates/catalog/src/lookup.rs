@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 use futures::future::try_join_all;
-use tidemark_model::{Kind, Result, SeriesKeys, SeriesRef, Uid, UidKind};
+use tidemark_model::{Kind, Result, SeriesKeys, SeriesRef, Uid, UidKind, Window};
 
 use crate::pattern::Resolved;
 use crate::{Catalog, SeriesPattern};
@@ -18,10 +18,20 @@ impl Catalog {
     /// Dashboards fill their menus from a limited lookup. So where there are too many series, those come first that
     /// bring a new tag key, or a new value of a key that the pattern names.
     pub async fn lookup(&self, pattern: &SeriesPattern, limit: usize) -> Result<SeriesKeys> {
+        self.lookup_within(pattern, None, limit).await
+    }
+
+    /// As [`Self::lookup`]. With a window, the store looks through all its data of that time, whatever that costs.
+    pub async fn lookup_within(
+        &self,
+        pattern: &SeriesPattern,
+        window: Option<Window>,
+        limit: usize,
+    ) -> Result<SeriesKeys> {
         let resolved = self.resolve(pattern).await?;
         let mut found = match resolved.metric {
-            Some(metric) => self.series_of(&resolved, metric).await?,
-            None => self.series_of_every_metric(&resolved, limit).await?,
+            Some(metric) => self.series_of(&resolved, metric, window).await?,
+            None => self.series_of_every_metric(&resolved, window, limit).await?,
         };
         if self.options.find_series_in_meta {
             let recorded = self.recorded_series(&resolved).await?;
@@ -30,10 +40,13 @@ impl Catalog {
         Ok(if found.len() > limit { most_varied(&found, &resolved, limit) } else { found })
     }
 
-    async fn series_of(&self, pattern: &Resolved, metric: Uid) -> Result<SeriesKeys> {
-        let mut found = self.store.series(&pattern.selector(metric, Kind::Number), None).await?;
+    async fn series_of(&self, pattern: &Resolved, metric: Uid, window: Option<Window>) -> Result<SeriesKeys> {
+        let mut found = self.store.series(&pattern.selector(metric, Kind::Number), window).await?;
         if self.options.histograms {
-            add_missing(&mut found, self.store.series(&pattern.selector(metric, Kind::Histogram), None).await?.iter());
+            add_missing(
+                &mut found,
+                self.store.series(&pattern.selector(metric, Kind::Histogram), window).await?.iter(),
+            );
         }
         if pattern.has_loose_values() {
             found = found.iter().filter(|&series| pattern.has_loose_value(series)).collect();
@@ -42,12 +55,18 @@ impl Catalog {
     }
 
     /// Stops once it has `enough`.
-    async fn series_of_every_metric(&self, pattern: &Resolved, enough: usize) -> Result<SeriesKeys> {
+    async fn series_of_every_metric(
+        &self,
+        pattern: &Resolved,
+        window: Option<Window>,
+        enough: usize,
+    ) -> Result<SeriesKeys> {
         let mut found = SeriesKeys::default();
         let mut pages = self.name_pages(UidKind::Metric);
         while let Some(page) = pages.next().await? {
             for metrics in page.chunks(METRICS_AT_ONCE) {
-                let lists = try_join_all(metrics.iter().map(|&(_, metric)| self.series_of(pattern, metric))).await?;
+                let lists =
+                    try_join_all(metrics.iter().map(|&(_, metric)| self.series_of(pattern, metric, window))).await?;
                 lists.iter().flat_map(SeriesKeys::iter).for_each(|series| found.push(series));
                 if found.len() >= enough {
                     return Ok(found);

@@ -41,18 +41,28 @@ pub(crate) fn parts(series: SeriesRef<'_>) -> impl Iterator<Item = (UidKind, Uid
 }
 
 /// Every name of a kind, a page at a time.
-pub(crate) struct NamePages<'a> {
+pub struct NamePages<'a> {
     catalog: &'a Catalog,
     kind: UidKind,
     after: Option<Name>,
 }
 
 impl NamePages<'_> {
-    pub(crate) async fn next(&mut self) -> Result<Option<Vec<(Name, Uid)>>> {
+    /// The next names, in the order of their bytes, or `None` at the end.
+    pub async fn next(&mut self) -> Result<Option<Vec<(Name, Uid)>>> {
         let page = self.catalog.store.list_names(self.kind, "", self.after.as_deref(), PAGE).await?;
         let Some((last, _)) = page.last() else { return Ok(None) };
         self.after = Some(last.clone());
         Ok(Some(page))
+    }
+
+    /// All the names that remain.
+    pub async fn collect(mut self) -> Result<Vec<(Name, Uid)>> {
+        let mut all = Vec::new();
+        while let Some(page) = self.next().await? {
+            all.extend(page);
+        }
+        Ok(all)
     }
 }
 
@@ -93,7 +103,8 @@ impl Catalog {
         uids.into_iter().zip(names).map(|(uid, name)| uid.ok_or_else(|| unknown(name))).collect()
     }
 
-    pub(crate) fn name_pages(&self, kind: UidKind) -> NamePages<'_> {
+    /// Lists every name of a kind.
+    pub fn name_pages(&self, kind: UidKind) -> NamePages<'_> {
         NamePages { catalog: self, kind, after: None }
     }
 }

@@ -22,7 +22,7 @@ pub use access::credentials::{password_entry, token_entry};
 pub use api::about::version_text;
 #[doc(hidden)]
 pub use fuzz::fuzz;
-pub use listener::{Server, StartError};
+pub use listener::{Server, StartError, check_settings};
 pub use observe::logging;
 
 /// Every HTTP method and path that is routed, with the role that it needs.

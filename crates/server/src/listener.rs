@@ -31,6 +31,23 @@ pub struct StartError(pub(crate) String);
 
 type CommandHandler = Arc<dyn Fn(UnixStream, Database) -> BoxFuture<'static, ()> + Send + Sync>;
 
+/// Reads the credentials and the TLS files that the settings name, as a daemon's start would.
+pub fn check_settings(settings: &Settings) -> Result<(), StartError> {
+    check_address(settings)?;
+    Access::load(settings).map(drop)
+}
+
+fn check_address(settings: &Settings) -> Result<(), StartError> {
+    if settings.backend == Backend::HBase && !settings.was_given("tsd.network.bind") {
+        return Err(StartError(
+            "on HBase, the address to listen on must be given. Add `tsd.network.bind = 0.0.0.0` to listen on \
+                 every interface as OpenTSDB does, or `tsd.network.bind = 127.0.0.1` for this machine alone"
+                .into(),
+        ));
+    }
+    Ok(())
+}
+
 /// A daemon whose port is bound.
 pub struct Server {
     daemon: Arc<Daemon>,
@@ -44,13 +61,7 @@ impl Server {
     /// Binds the port and, on the embedded store, the admin socket.
     pub async fn bind(db: Database) -> Result<Self, StartError> {
         let settings = db.settings();
-        if settings.backend == Backend::HBase && !settings.was_given("tsd.network.bind") {
-            return Err(StartError(
-                "on HBase, the address to listen on must be given. Add `tsd.network.bind = 0.0.0.0` to listen on \
-                 every interface as OpenTSDB does, or `tsd.network.bind = 127.0.0.1` for this machine alone"
-                    .into(),
-            ));
-        }
+        check_address(settings)?;
         let access = Access::load(settings)?;
         let unbound = |error| StartError(format!("cannot listen on {} port {}: {error}", settings.bind, settings.port));
         let port = listen(settings).await.map_err(unbound)?;

@@ -246,11 +246,9 @@ impl Ingest {
         self.batch = None;
     }
 
-    /// Hands the points to the store, which makes them durable within about a second. If it fails or is cancelled,
-    /// they are kept, and it may be called again.
-    pub async fn flush(&mut self) -> Result<Outcome> {
-        let Some(batch) = &mut self.batch else { return Ok(Outcome::default()) };
-        let intake = self.db.intake();
+    /// Finds the tokens of the series that missed the cache.
+    async fn resolve(&mut self) -> Result<()> {
+        let Some(batch) = &mut self.batch else { return Ok(()) };
         if let Some(unresolved) = &batch.unresolved {
             let resolved = resolve::resolve(&self.db, &unresolved.series).await?;
             let (store, catalog) = (self.db.store(), self.db.catalog());
@@ -259,6 +257,31 @@ impl Ingest {
                 (time.ms() < closed_before_ms).then(|| store.refusal(catalog.store_token(token), time))?
             });
         }
+        Ok(())
+    }
+
+    /// A point that the next flush would refuse, for a sender that must store nothing after a bad one. It is the first
+    /// that is malformed or, if none is, the first whose series the store will not take.
+    pub async fn first_refusal(&mut self) -> Result<Option<Refusal>> {
+        if self.batch.as_ref().is_some_and(|batch| batch.outcome.refused() == 0) {
+            self.resolve().await?;
+        }
+        let refusals = self.batch.iter().flat_map(|batch| &batch.outcome.refusals);
+        Ok(refusals.min_by_key(|refusal| refusal.position).cloned())
+    }
+
+    /// Puts what another stream has not flushed in place of what this one has not, so that points can be parsed on
+    /// many threads and still be written in one order.
+    pub fn take_over(&mut self, other: Self) {
+        self.batch = other.batch;
+    }
+
+    /// Hands the points to the store, which makes them durable within about a second. If it fails or is cancelled,
+    /// they are kept, and it may be called again.
+    pub async fn flush(&mut self) -> Result<Outcome> {
+        self.resolve().await?;
+        let Some(batch) = &self.batch else { return Ok(Outcome::default()) };
+        let intake = self.db.intake();
         if !batch.ready.is_empty() {
             self.writer.write(&batch.ready).await?;
         }

@@ -239,6 +239,8 @@ settings! {
         use_point_timestamp: bool = key("tsd.storage.use_otsdb_timestamp", "false").only(HBase);
         /// Whether, with that setting, the larger of two values for one time wins, or the smaller.
         use_max_value: bool = key("tsd.storage.use_max_value", "true").only(HBase);
+        /// Whether `tsdb fsck` keeps the last written of two points for one time, or the first. Queries read the last.
+        fix_duplicates: bool = key("tsd.storage.fix_duplicates", "false").only(HBase);
         /// Whether new metrics get random UIDs, to spread them over regions.
         random_metric_uids: bool = key("tsd.core.uid.random_metrics", "false").only(HBase);
         /// Milliseconds that a call to HBase may take, retries included, before its request gets 503.

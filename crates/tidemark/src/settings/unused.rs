@@ -41,7 +41,6 @@ pub(super) const NEEDLESS: &[(&[&str], &str)] = &[
     (&["tsd.http.show_stack_trace"], "errors name their cause and have no stack trace"),
     (&["tsd.network.async_io"], "connections are always served asynchronously"),
     (&["tsd.core.bulk.allow_out_of_order_timestamps"], "points are always accepted in any order"),
-    (&["tsd.storage.fix_duplicates"], "the last write for a time always wins"),
     (&["tsd.storage.repair_appends", "tsd.core.repair_appends"], "appended points are put in order as they are read"),
     (&["tsd.storage.flush_interval", "tsd.core.flushinterval"], "writes are sent to storage as they arrive"),
     (&["tsd.storage.compaction."], "compaction paces itself"),

@@ -6,8 +6,7 @@ use anyhow::{Context, ensure};
 use tidemark::Backend;
 use tidemark::hbase::{NewTables, TableState, create_tables};
 use tidemark_model::Period;
-
-use crate::flags::ConfigFlags;
+use tidemark_tools::ConfigFlags;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use anyhow::Context;
 use tidemark::{Database, Settings};
 use tidemark_server::{Server, logging};
+use tidemark_tools::ConfigFlags;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::demo::{self, Demo};
-use crate::flags::ConfigFlags;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -100,7 +100,7 @@ async fn serve(settings: Settings, is_demo: bool) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let db = Database::open(settings).await?;
     let served = async {
-        let server = Server::bind(db.clone()).await?;
+        let server = Server::bind(db.clone()).await?.on_command(tidemark_tools::serve);
         if is_demo {
             demo::start(&db, server.address()).await.context("cannot fill the demo's store")?;
         }

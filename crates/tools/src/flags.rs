@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use tidemark::{Settings, SettingsError};
 
-#[derive(Clone, Debug, clap::Args)]
+/// Where settings and data are.
+#[derive(Clone, Debug, clap::Args, serde::Serialize, serde::Deserialize)]
 #[command(next_help_heading = "Settings")]
 pub struct ConfigFlags {
     /// The settings file [default: the first opentsdb.conf in ., /etc, /etc/opentsdb, /opt/opentsdb]
