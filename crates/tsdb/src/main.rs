@@ -9,8 +9,8 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::{Args, CommandFactory, Parser, Subcommand};
 use tidemark_tools::{
-    ConfigFlags, Console, OutputClosed, Task, Terminal, compare, config, fsck, import, launch, migrate, query, scan, search,
-    uid, upkeep,
+    ConfigFlags, Console, OutputClosed, Task, Terminal, compare, config, fsck, import, launch, migrate, query, scan,
+    search, uid, upkeep,
 };
 
 const AFTER_HELP: &str = "`tsdb COMMAND --help` has examples.

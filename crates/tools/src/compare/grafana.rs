@@ -45,7 +45,9 @@ pub fn bodies(json: &Value, clock: &Clock) -> Result<Vec<(String, Value)>> {
     let (mut bodies, mut panels) = (Vec::new(), vec![dashboard]);
     while let Some(panel) = panels.pop() {
         panels.extend(list(&panel["rows"]).chain(list(&panel["panels"])).collect::<Vec<_>>().into_iter().rev());
-        let is_shown = |target: &&Value| target["metric"].is_string() && target["aggregator"].is_string() && target["hide"] != true;
+        let is_shown = |target: &&Value| {
+            target["metric"].is_string() && target["aggregator"].is_string() && target["hide"] != true
+        };
         for target in list(&panel["targets"]).filter(is_shown) {
             let title = format!("{} {}", variables.fill(&panel["title"]), variables.fill(&target["refId"]));
             let body = json!({"start": start, "end": end, "queries": [sub_query(target, &variables)], "globalAnnotations": true});
@@ -61,7 +63,8 @@ fn opentsdb_time(time: &str) -> Result<String> {
         Some(ago) if ago.starts_with('-') => format!("{}-ago", ago[1..].replace('M', "n")),
         Some(_) => "now".to_owned(),
         None => {
-            let moment = time.parse::<jiff::Timestamp>().with_context(|| format!("the dashboard's time is `{time}`"))?;
+            let moment =
+                time.parse::<jiff::Timestamp>().with_context(|| format!("the dashboard's time is `{time}`"))?;
             moment.as_millisecond().to_string()
         }
     })
@@ -82,7 +85,10 @@ fn sub_query(target: &Value, variables: &Variables) -> Value {
         let drops_resets = limits[0].1.is_none() && limits[1].1.unwrap_or(0) == 0;
         query["rate"] = true.into();
         query["rateOptions"] = json!({"counter": target["isCounter"] == true, "dropResets": drops_resets});
-        limits.into_iter().filter(|(_, limit)| limit.is_some()).for_each(|(name, limit)| query["rateOptions"][name] = limit.into());
+        limits
+            .into_iter()
+            .filter(|(_, limit)| limit.is_some())
+            .for_each(|(name, limit)| query["rateOptions"][name] = limit.into());
     }
     let filter = |filter: &Value| {
         let [key, text] = ["tagk", "filter"].map(|member| variables.fill(&filter[member]));
@@ -111,7 +117,8 @@ impl Variables {
                 _ => chosen.join("|"),
             }
         };
-        let named = list(&dashboard["templating"]["list"]).filter_map(|variable| Some((variable["name"].as_str()?.to_owned(), value(variable))));
+        let named = list(&dashboard["templating"]["list"])
+            .filter_map(|variable| Some((variable["name"].as_str()?.to_owned(), value(variable))));
         Self(named.chain([("__interval".to_owned(), interval.to_owned())]).collect())
     }
 

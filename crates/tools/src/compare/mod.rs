@@ -97,7 +97,9 @@ pub fn run(args: &Args, console: &dyn Console) -> Result<Status> {
     let Tally { same, refused, documented, different, times: [old, new], by_heading } = tally;
     console.print_line(&format!("{:<10} {:>9.1} {:>9.1}", "in all", ms(old), ms(new)))?;
     let refused = if refused > 0 { format!(" ({refused} refused by both)") } else { String::new() };
-    console.print_line(&format!("\n{same} the same{refused}, {documented} with documented differences, {different} different"))?;
+    console.print_line(&format!(
+        "\n{same} the same{refused}, {documented} with documented differences, {different} different"
+    ))?;
     for (heading, count) in by_heading {
         console.print_line(&format!("  {count} x \"{heading}\" in docs/differences.md"))?;
     }
@@ -120,9 +122,14 @@ impl Tally {
             }
             Verdict::Same => ("same", &mut self.same, Vec::new()),
             Verdict::Explained(findings) => {
-                let headings: BTreeMap<_, _> = findings.iter().map(|found| (found.difference.heading(), &found.detail)).collect();
+                let headings: BTreeMap<_, _> =
+                    findings.iter().map(|found| (found.difference.heading(), &found.detail)).collect();
                 headings.keys().for_each(|heading| *self.by_heading.entry(heading).or_default() += 1);
-                ("documented", &mut self.documented, headings.iter().map(|(heading, detail)| format!("{heading}: {detail}")).collect())
+                (
+                    "documented",
+                    &mut self.documented,
+                    headings.iter().map(|(heading, detail)| format!("{heading}: {detail}")).collect(),
+                )
             }
             Verdict::Unexplained(detail) => ("DIFFERENT", &mut self.different, vec![detail, replay.to_string()]),
         };
@@ -140,7 +147,8 @@ fn read_replays(args: &Args) -> Result<Vec<Replay>> {
     let clock = Clock { now_ms, start: args.start.clone(), end: args.end.clone() };
     let mut replays = Vec::new();
     for path in &args.files {
-        let text = crate::import::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytesBuilder::new().build(file)));
+        let text = crate::import::open(path)
+            .and_then(|file| std::io::read_to_string(DecodeReaderBytesBuilder::new().build(file)));
         let text = text.with_context(|| format!("cannot read {}", path.display()))?;
         replays.extend(requests::parse(&path.display().to_string(), &text, &clock)?);
     }
@@ -148,12 +156,16 @@ fn read_replays(args: &Args) -> Result<Vec<Replay>> {
     Ok(replays)
 }
 
+#[expect(deprecated, reason = "ring is the provider that the daemon links, since it builds with a C compiler alone")]
 fn agent(args: &Args) -> Result<Agent> {
-    let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+    let mut tls =
+        TlsConfig::builder().unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
     if let Some(path) = &args.ca_file {
         let pem = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
         let items = parse_pem(&pem).collect::<Result<Vec<_>, _>>()?;
-        let certificates = items.into_iter().filter_map(|item| if let PemItem::Certificate(found) = item { Some(found) } else { None });
+        let certificates = items
+            .into_iter()
+            .filter_map(|item| if let PemItem::Certificate(found) = item { Some(found) } else { None });
         tls = tls.root_certs(RootCerts::from(certificates));
     }
     let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).tls_config(tls.build());
@@ -174,6 +186,6 @@ fn ask(agent: &Agent, server: &Uri, replay: &Replay) -> Result<Answer> {
         Ok(Answer { status: response.status().as_u16(), body, time: started.elapsed() })
     });
     let answer = answer.with_context(|| format!("{name} did not answer {}", replay.origin))?;
-    ensure!(!matches!(answer.status, 300..400 | 401 | 403), "{name} answered {} to {}", answer.status, replay.origin);
+    ensure!(!matches!(answer.status, 300..=399 | 401 | 403), "{name} answered {} to {}", answer.status, replay.origin);
     Ok(answer)
 }

@@ -60,16 +60,20 @@ impl Clock {
 /// Reads a Grafana dashboard, a JSON body or a list of them, or else a request on each line.
 pub fn parse(file: &str, text: &str, clock: &Clock) -> Result<Vec<Replay>> {
     let replays = match serde_json::from_str::<Value>(text) {
-        Ok(json) if grafana::is_dashboard(&json) => grafana::bodies(&json, clock)
-            .and_then(|bodies| bodies.into_iter().map(|(title, body)| from_body(format!("{file}: {title}"), body, clock)).collect()),
+        Ok(json) if grafana::is_dashboard(&json) => grafana::bodies(&json, clock).and_then(|bodies| {
+            bodies.into_iter().map(|(title, body)| from_body(format!("{file}: {title}"), body, clock)).collect()
+        }),
         Ok(Value::Array(bodies)) => {
             (1..).zip(bodies).map(|(number, body)| from_body(format!("{file}: body {number}"), body, clock)).collect()
         }
         Ok(body) => from_body(file.to_owned(), body, clock).map(|replay| vec![replay]),
         Err(error) if matches!(text.trim_start().lines().next().map(str::trim), Some("{" | "[")) => Err(error.into()),
         Err(_) => {
-            let lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
-            let read = |(number, line)| from_line(format!("{file}:{number}"), line, clock).with_context(|| format!("{file}:{number}"));
+            let lines =
+                (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('#'));
+            let read = |(number, line)| {
+                from_line(format!("{file}:{number}"), line, clock).with_context(|| format!("{file}:{number}"))
+            };
             return lines.map(read).collect();
         }
     };
@@ -90,7 +94,10 @@ fn from_line(origin: String, line: &str, clock: &Clock) -> Result<Replay> {
         None => bail!("expected a URL under /api, a JSON body, or a query such as sum:1m-avg:sys.cpu.user"),
     };
     ensure!(TIMED.contains(&path) || UNTIMED.contains(&path), "{path} is not a route of queries");
-    ensure!(parameters.iter().all(|(name, _)| name != "method_override"), "a request that may delete is never replayed");
+    ensure!(
+        parameters.iter().all(|(name, _)| name != "method_override"),
+        "a request that may delete is never replayed"
+    );
     if TIMED.contains(&path) {
         let mut take = |wanted| parameters.extract_if(.., |(name, _)| name == wanted).last().map(|(_, time)| time);
         let [start, end] = clock.pin(take("start").as_deref(), take("end").as_deref())?;
@@ -123,7 +130,8 @@ mod tests {
         let text = "# a comment\r\n\r\nsum:a{h=*}\r\nhttp://old:4242/api/query?start=1h-ago&m=sum:a%7Bh=*%7D\n\
             10.0.0.1 - - \"GET /api/query?m=sum:a{h=*}&start=1700000000000&end=now HTTP/1.1\" 200 5\n\
             {\"start\":\"1h-ago\",\"queries\":[]}";
-        let read: Vec<_> = parse("f", text, &CLOCK).unwrap().iter().map(|replay| format!("{} {replay}", replay.origin)).collect();
+        let read: Vec<_> =
+            parse("f", text, &CLOCK).unwrap().iter().map(|replay| format!("{} {replay}", replay.origin)).collect();
         let get = "GET /api/query?start=1700000000000&end=1700003600000&m=sum:a{h=*}";
         let post = r#"f:6 POST /api/query {"start":"1700000000000","queries":[],"end":"1700003600000"}"#;
         assert_eq!(read, [format!("f:3 {get}"), format!("f:4 {get}"), format!("f:5 {get}"), post.to_owned()]);
@@ -131,7 +139,11 @@ mod tests {
 
     #[test]
     fn nothing_that_could_change_data_is_replayed() {
-        for line in ["/api/query?method_override=delete&m=sum:a", r#"{"delete":"true","queries":[]}"#, "/api/uid/assign?metric=a"] {
+        for line in [
+            "/api/query?method_override=delete&m=sum:a",
+            r#"{"delete":"true","queries":[]}"#,
+            "/api/uid/assign?metric=a",
+        ] {
             assert!(parse("f", line, &CLOCK).is_err(), "{line}");
         }
     }
@@ -139,8 +151,26 @@ mod tests {
     #[test]
     fn no_text_causes_a_panic() {
         let pieces = [
-            "{", "}", "[", "]", ",", "1", "null", "\n", "é", "/api/query?", "start=", "-ago", "\"$x\"", "\"time\":",
-            "\"queries\":", "\"panels\":", "\"targets\":", "\"metric\":", "\"from\":", "\"now-\"",
+            "{",
+            "}",
+            "[",
+            "]",
+            ",",
+            "1",
+            "null",
+            "\n",
+            "é",
+            "/api/query?",
+            "start=",
+            "-ago",
+            "\"$x\"",
+            "\"time\":",
+            "\"queries\":",
+            "\"panels\":",
+            "\"targets\":",
+            "\"metric\":",
+            "\"from\":",
+            "\"now-\"",
         ];
         let mut rng = fastrand::Rng::with_seed(1);
         let mut text = || (0..rng.usize(..8)).map(|_| rng.choice(pieces).unwrap()).collect::<String>();

@@ -36,14 +36,14 @@ pub enum Piece {
 }
 
 /// Reads the files one after another. That all of them can be opened is checked first.
-pub fn read(paths: &[PathBuf], console: Arc<dyn Console + Send>) -> Result<Input> {
+pub fn read(paths: Vec<PathBuf>, console: Arc<dyn Console + Send>) -> Result<Input> {
     let mut total = Some(0);
-    for path in paths {
+    for path in &paths {
         total = total.zip(size(path).with_context(|| format!("cannot read {}", path.display()))?).map(|(a, b)| a + b);
     }
     let done = Arc::new(AtomicU64::new(0));
     let counter = done.clone();
-    let pieces = paths.to_vec().into_iter().flat_map(move |path| -> Input {
+    let pieces = paths.into_iter().flat_map(move |path| -> Input {
         let name = if path == Path::new(STANDARD_INPUT) { "stdin".to_owned() } else { path.display().to_string() };
         let start = std::iter::once(Piece::File(name));
         match open(&path).and_then(|source| decode(Counted { source, bytes: counter.clone() })) {

@@ -55,7 +55,7 @@ impl Args {
 
     /// Starts reading the files, and shows the console how far that has come.
     pub fn input(&self, console: Arc<dyn Console + Send>) -> Result<Input> {
-        input::read(&self.paths, console)
+        input::read(self.paths.clone(), console)
     }
 }
 
