@@ -2,7 +2,8 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { align, breakAtSilences, lonePoints, stackOnto } from "../../ui/src/chart/data.ts";
-import { automaticInterval, parseQuery, printForApi, printQuery, resolveQuery } from "../../ui/src/explore/query.ts";
+import { automaticInterval } from "../../ui/src/explore/interval.ts";
+import { parseQuery, printForApi, printQuery, resolveQuery } from "../../ui/src/explore/query.ts";
 import { parseBounds } from "../../ui/src/explore/view.ts";
 import { printf, short } from "../../ui/src/format.ts";
 import { formatTime, parseTime } from "../../ui/src/time.ts";
@@ -21,10 +22,11 @@ test("a query's text survives the controls", () => {
 });
 
 test("downsampling follows the width unless it is set", () => {
-  const sent = (text: string, hours: number) =>
-    printForApi(resolveQuery(parseQuery(text), automaticInterval(hours * 36e5, 1200)));
+  const sent = (text: string, hours: number, lines = 1) =>
+    printForApi(resolveQuery(parseQuery(text), automaticInterval(hours * 36e5, 1200, lines)));
   assert.equal(sent("sum:cpu", 1), "sum:5s-avg:cpu");
   assert.equal(sent("sum:auto-max:cpu", 720), "sum:1h-max:cpu");
+  assert.equal(sent("sum:cpu{host=*}", 720, 500), "sum:3h-avg:cpu{host=*}");
   assert.equal(sent("sum:rate:cpu", 1), "sum:1s-first:rate:cpu");
   assert.equal(sent("sum:1m-sum:cpu", 720), "sum:1m-sum:cpu");
   assert.equal(sent("sum:raw:cpu", 720), "sum:cpu");

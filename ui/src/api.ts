@@ -31,7 +31,7 @@ export function useApi<T>(path: string | undefined, everyMs?: number): Fetched<T
   useEffect(() => {
     if (path === undefined) return setFetched({});
     const request = new AbortController();
-    let timer: number | undefined;
+    let timer: ReturnType<typeof setTimeout>;
     const load = async () => {
       const next = await get<T>(path, request.signal).then(
         (data) => ({ data }),

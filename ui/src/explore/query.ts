@@ -1,5 +1,4 @@
 // One query, and its text form: OpenTSDB's `m=`, in which no downsampling means one that follows the chart's width.
-import { parseDuration } from "../time.ts";
 
 export interface Filter {
   key: string;
@@ -104,15 +103,6 @@ function printDownsampling(query: Query): string {
 export function printQuery(query: Query): string {
   const modifiers = [printDownsampling(query), query.rate, ...query.others].filter(Boolean);
   return [query.aggregator, ...modifiers, printSeries(query.metric, query.filters)].join(":");
-}
-
-const INTERVALS = "1ms 10ms 100ms 1s 5s 10s 30s 1m 2m 5m 10m 15m 30m 1h 2h 3h 6h 12h 1d 2d 7d 30d".split(" ");
-const PIXELS_PER_POINT = 1.5;
-
-/** The finest round interval that gives no more points than the chart can show. */
-export function automaticInterval(spanMs: number, pixels: number): string {
-  const finest = (spanMs / pixels) * PIXELS_PER_POINT;
-  return INTERVALS.find((interval) => (parseDuration(interval) ?? 0) >= finest) ?? "30d";
 }
 
 /** The query as the API is to run it, given the automatic interval. */

@@ -1,10 +1,11 @@
 // Runs a view's queries: each in a request of its own, so that one that fails leaves the others on the chart.
-import { useEffect, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useState } from "preact/hooks";
 import { type Annotation, apiPath, get, messageOf, type QueryResult } from "../api.ts";
 import type { Note } from "../chart/data.ts";
 import type { Parameter } from "../location.ts";
 import { epochText, isRelative, type Range } from "../time.ts";
-import { automaticInterval, parseQuery, printForApi, type Query, resolveQuery } from "./query.ts";
+import { automaticInterval, estimateLines } from "./interval.ts";
+import { parseQuery, printForApi, type Query, resolveQuery } from "./query.ts";
 import { type Series, toSeries } from "./series.ts";
 import { withoutUnsettled } from "./unsettled.ts";
 import { resolveTime, type View } from "./view.ts";
@@ -28,10 +29,16 @@ export interface Answer {
   elapsedMs: number;
 }
 
-async function runQuery(text: string, interval: string, common: Parameter[], signal: AbortSignal): Promise<Outcome> {
+async function runQuery(
+  text: string,
+  intervalFor: (lines: number) => string,
+  common: Parameter[],
+  signal: AbortSignal,
+): Promise<Outcome> {
   try {
-    const resolved = resolveQuery(parseQuery(text), interval);
-    if (resolved.metric === "") return { text, results: [] };
+    const query = parseQuery(text);
+    if (query.metric === "") return { text, results: [] };
+    const resolved = resolveQuery(query, intervalFor(await estimateLines(query, signal)));
     const results = await get<QueryResult[]>(apiPath("query", ["m", printForApi(resolved)], ...common), signal);
     return { text, resolved, results: await withoutUnsettled(results, resolved, signal) };
   } catch (error) {
@@ -68,8 +75,8 @@ async function run(view: View, pixels: number, signal: AbortSignal): Promise<Ans
     ["arrays", true],
     [view.display.annotations ? "global_annotations" : "no_annotations", true],
   ];
-  const interval = automaticInterval(range.end - range.start, pixels);
-  const outcomes = await Promise.all(view.queries.map(({ text }) => runQuery(text, interval, common, signal)));
+  const intervalFor = (lines: number) => automaticInterval(range.end - range.start, pixels, lines);
+  const outcomes = await Promise.all(view.queries.map(({ text }) => runQuery(text, intervalFor, common, signal)));
   const annotations = outcomes.flatMap(({ results }) => [
     ...(results[0]?.globalAnnotations ?? []),
     ...results.flatMap((result) => result.annotations ?? []),
@@ -88,7 +95,7 @@ export function useAnswer(view: View, pixels: number) {
   const loading = wanted !== answered;
 
   // `wanted` stands for all that the requests depend on.
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (pixels === 0) return;
     const request = new AbortController();
     run(view, pixels, request.signal).then((next) => {

@@ -7,6 +7,11 @@ import type { Series } from "./series.ts";
 const MAX_COLUMNS = 50;
 const PAGE_ROWS = 100;
 
+/** Without the long fractions that averaging leaves. The CSV has every digit. */
+function readable(value: number): number {
+  return Number(Math.abs(value) < 10_000 ? value.toPrecision(7) : value.toFixed(3));
+}
+
 /** The points, newest first, in a column for each series. */
 export function PointTable({ series, zone }: { series: Series[]; zone: string }) {
   const [rows, setRows] = useState(PAGE_ROWS);
@@ -40,7 +45,7 @@ export function PointTable({ series, zone }: { series: Series[]; zone: string })
                 const value = column[times.length - 1 - age];
                 return (
                   <td key={position} class="number">
-                    {value == null || Number.isInteger(value) ? value : Number(value.toPrecision(12))}
+                    {value == null ? "" : readable(value)}
                   </td>
                 );
               })}

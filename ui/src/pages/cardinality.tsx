@@ -82,7 +82,7 @@ function AllMetrics({ window }: { window: string }) {
         {census.uids.map(({ kind, used, capacity }) => (
           <Figure key={kind} label={UID_LABELS[kind] ?? kind} value={count(used)}>
             {used > 0 && used / capacity < 1e-4 ? "under 0.01" : short((100 * used) / capacity, 3)}% of{" "}
-            {short(capacity, 3)} used
+            {short(capacity, 3)}
             <Gauge share={used / capacity} alarming={used > capacity * 0.8} />
           </Figure>
         ))}
@@ -161,7 +161,7 @@ function OneMetric({ metric }: { metric: string }) {
           </Figure>
         )}
       </dl>
-      <div class="columns narrow">
+      <div class="masonry">
         {data.tags.map(({ key, values, top }) => (
           <Listing
             key={key}

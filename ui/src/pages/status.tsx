@@ -105,6 +105,13 @@ export function Status() {
           <section class="card listing ingest">
             <header>
               <h2>Points a second</h2>
+              <p class="hint key">
+                {scene.lines.map(({ label, color }) => (
+                  <span key={label}>
+                    <i class="swatch" style={{ background: color }} /> {label}
+                  </span>
+                ))}
+              </p>
             </header>
             <Chart scene={scene} label="Graph of the points received each second" />
           </section>
