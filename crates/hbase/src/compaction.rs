@@ -12,14 +12,16 @@ use tidemark_hbase_rpc::{Get, Row};
 use tidemark_model::Result;
 use tidemark_schema::{Cell, CellKind, ROW_SPAN_MS, ROW_SPAN_SECS, merge};
 
-use crate::rewrite::{self, IfHidden, Rewrite};
+use crate::rewrite::{self, IfHidden, MAX_POINTS_IN_CELL, Rewrite};
 use crate::rows::{DATA_FAMILY, cells, damaged, now_ms, storage};
 use crate::space::{Form, Space, SpaceId};
 use crate::store::Shared;
 use crate::{CellFormat, Compaction, Options};
 
-/// Rows that are read, merged and written together. At a point a second they come to about 30 MB.
-const ROWS_AT_ONCE: usize = 128;
+/// How much is read, merged and written together.
+const BYTES_AT_ONCE: usize = 4 << 20;
+const FIRST_ROWS_AT_ONCE: usize = 16;
+const MAX_ROWS_AT_ONCE: usize = 256;
 
 type RowKey = Box<[u8]>;
 
@@ -93,8 +95,15 @@ pub(crate) fn is_past(base_secs: u32) -> bool {
 /// The cells that compaction would merge, if it would merge any. Like OpenTSDB, it leaves appended rows alone.
 pub(crate) fn sources(row: &Row) -> Option<impl Iterator<Item = Cell<'_>> + Clone> {
     let sources = cells(row).filter(|cell| cell.kind().holds_points());
-    let is_worthwhile = sources.clone().nth(1).is_some() && sources.clone().all(|cell| cell.kind() != CellKind::Append);
-    is_worthwhile.then_some(sources)
+    let (mut count, mut most_points) = (0, 0);
+    for cell in sources.clone() {
+        if cell.kind() == CellKind::Append {
+            return None;
+        }
+        count += 1;
+        most_points += cell.qualifier.len() / 2;
+    }
+    (count > most_points.div_ceil(MAX_POINTS_IN_CELL)).then_some(sources)
 }
 
 /// Compacts for as long as the store is open. All rows of an hour fall due together, so they are spread over the next.
@@ -113,26 +122,41 @@ pub(crate) async fn run(shared: Arc<Shared>, pace: Compaction) {
 /// Looks at up to `limit` waiting rows, and returns how many it has compacted.
 pub(crate) async fn compact_waiting(shared: &Shared, mut limit: usize) -> Result<u64> {
     let queue = &shared.compaction_queue;
-    let (mut compacted, mut postponed) = (Ok(0), Vec::new());
-    while let Ok(so_far) = compacted
-        && let Some((base_secs, space, mut keys)) = queue.take(limit.min(ROWS_AT_ONCE))
+    let (mut round, mut outcome, mut postponed) = (Round::default(), Ok(()), Vec::new());
+    while outcome.is_ok()
+        && let Some((base_secs, space, mut keys)) = queue.take(limit.min(round.rows_at_once()))
     {
         limit -= keys.len();
-        compacted = compact_rows(shared, shared.spaces.get(space), &mut keys).await.map(|count| so_far + count);
+        outcome = compact_rows(shared, shared.spaces.get(space), &mut keys, &mut round).await;
         postponed.push((base_secs, space, keys));
     }
     for (base_secs, space, keys) in postponed {
         queue.add(shared, shared.spaces.get(space), keys.iter().map(|key| (&key[..], base_secs)));
     }
-    compacted
+    outcome.map(|()| round.rows_compacted)
+}
+
+#[derive(Default)]
+struct Round {
+    rows_compacted: u64,
+    largest_row_bytes: Option<usize>,
+}
+
+impl Round {
+    /// A row may hold two points or three million, so the rows seen so far say how many to read together.
+    fn rows_at_once(&self) -> usize {
+        self.largest_row_bytes
+            .map_or(FIRST_ROWS_AT_ONCE, |bytes| (BYTES_AT_ONCE / bytes.max(1)).clamp(1, MAX_ROWS_AT_ONCE))
+    }
 }
 
 /// Leaves in `keys` the rows that must wait longer.
-async fn compact_rows(shared: &Shared, space: &Space, keys: &mut Vec<RowKey>) -> Result<u64> {
+async fn compact_rows(shared: &Shared, space: &Space, keys: &mut Vec<RowKey>, round: &mut Round) -> Result<()> {
     let quiet_ms = shared.compaction_queue.pace.map_or(0, |pace| pace.quiet.as_millis() as i64);
     let quiet_since_ms = now_ms() - quiet_ms;
     let gets: Vec<Get> = keys.iter().map(|key| Get::new(&key[..]).family(DATA_FAMILY)).collect();
     let rows = space.table.get(&gets).await.map_err(storage)?;
+    round.largest_row_bytes = round.largest_row_bytes.max(rows.iter().map(Row::bytes).max());
 
     let (mut rewrites, mut busy, mut points) = (Vec::new(), Vec::new(), Vec::new());
     for row in &rows {
@@ -154,5 +178,6 @@ async fn compact_rows(shared: &Shared, space: &Space, keys: &mut Vec<RowKey>) ->
     shared.counters.rows_compacted.add(done.len());
     shared.counters.cells_compacted.add(done.iter().map(Rewrite::removals).sum::<usize>());
     *keys = busy;
-    Ok(done.len() as u64)
+    round.rows_compacted += done.len() as u64;
+    Ok(())
 }

@@ -13,6 +13,9 @@ use tidemark_schema::{Cell, OwnedCell, StoredPoint, pack};
 
 use crate::rows::{DATA_FAMILY, storage};
 
+/// At up to 12 bytes each, these stay below HBase's default limit of 10 MB for a cell.
+pub(crate) const MAX_POINTS_IN_CELL: usize = 800_000;
+
 /// A change to one row.
 #[derive(Debug, Default)]
 pub(crate) struct Rewrite {
@@ -37,9 +40,9 @@ impl Rewrite {
         Self { key: key.to_vec(), ..Self::default() }
     }
 
-    /// Adds one cell of these points, unless there are none.
+    /// Adds these points in as few cells as HBase allows, which is nearly always one.
     pub(crate) fn put(&mut self, points: &[StoredPoint], written_ms: i64) {
-        if !points.is_empty() {
+        for points in points.chunks(MAX_POINTS_IN_CELL) {
             let mut cell = OwnedCell { written_ms, ..OwnedCell::default() };
             pack(points, &mut cell);
             self.new_cells.push(cell);

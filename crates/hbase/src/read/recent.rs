@@ -19,7 +19,7 @@ const FIRST_STEP_ROWS: u64 = 2;
 const STEP_GROWTH: u64 = 4;
 const MAX_STEP_ROWS: u64 = 512;
 /// Whole rows that are fetched together.
-const ROWS_AT_ONCE: usize = 512;
+const ROWS_AT_ONCE: usize = 256;
 
 pub(crate) async fn series(shared: &Arc<Shared>, selector: &Selector, window: Option<Window>) -> Result<SeriesKeys> {
     let mut found = BTreeSet::new();
