@@ -1,5 +1,8 @@
 //! Where each kind of data lives.
 
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::fast::FixedState;
 use tidemark_hbase_rpc::{Client, Row, Table};
 use tidemark_model::{
     Error, Histogram, Kind, Point, Result, RollupInterval, SeriesRef, SeriesToken, Timestamp, Uid, UidKind, Window,
@@ -10,6 +13,9 @@ use tidemark_schema::{
 
 use crate::Options;
 use crate::rows::{cells, damaged};
+
+/// Runs of about this many rows cost HBase hardly more than one long run does.
+const NEIGHBOURING_UIDS: u64 = 64;
 
 /// Names a [`Space`] in two bytes, at the front of a series' token.
 pub(crate) type SpaceId = u16;
@@ -37,7 +43,9 @@ impl Spaces {
     pub(crate) fn new(client: &Client, options: &Options) -> Self {
         let mut spaces = Vec::new();
         let mut add = |kind, table: &str, form| {
-            spaces.push(Space { id: spaces.len() as SpaceId, kind, table: client.table(table), form });
+            let (table, layout) = (client.table(table), options.layout);
+            table.keep_together(move |key| neighbourhood(&layout, key));
+            spaces.push(Space { id: spaces.len() as SpaceId, kind, table, form });
         };
         add(Kind::Number, &options.tables.data, Form::Points);
         add(Kind::Histogram, &options.tables.data, Form::Histograms);
@@ -74,6 +82,17 @@ impl Spaces {
         let (id, key) = token.split_first_chunk().expect("this store issued the token");
         (SpaceId::from_be_bytes(*id), key)
     }
+}
+
+/// Rows of one metric and hour whose tag values are close in UID, as those of hosts that first reported together are,
+/// lie close in the table.
+fn neighbourhood(layout: &Layout, key: &[u8]) -> u64 {
+    layout.parse(key).map_or(0, |key| {
+        let mut hasher = FixedState::default().build_hasher();
+        (key.bucket, key.metric, key.base_secs).hash(&mut hasher);
+        key.tags().for_each(|tag| hasher.write_u64(tag.value.0 / NEIGHBOURING_UIDS));
+        hasher.finish()
+    })
 }
 
 impl Space {

@@ -8,6 +8,7 @@ use slab::Slab;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 
+use super::Neighbourhood;
 use crate::cell::first_row_key;
 use crate::proto::MutationKind;
 use crate::region::is_before;
@@ -49,6 +50,7 @@ pub(super) struct Entry {
     length: u32,
     pub row_hash: u32,
     pub kind: MutationKind,
+    lane: u8,
 }
 
 /// The submissions that entries refer to.
@@ -128,13 +130,13 @@ pub(super) struct KeyRange {
 impl KeyRange {
     #[inline]
     fn push_back(&mut self, entry: Entry) {
-        let lane = lane_of(entry);
+        let lane = usize::from(entry.lane);
         self.lanes[lane].push_back(entry);
         self.waiting |= 1 << lane;
     }
 
     pub fn push_front(&mut self, entry: Entry) {
-        let lane = lane_of(entry);
+        let lane = usize::from(entry.lane);
         self.lanes[lane].push_front(entry);
         self.waiting |= 1 << lane;
     }
@@ -146,26 +148,19 @@ impl KeyRange {
     }
 }
 
-/// Takes the hash's top bits, since tables of rows use the bottom ones.
-#[inline]
-fn lane_of(entry: Entry) -> usize {
-    (entry.row_hash >> (u32::BITS - LANES.ilog2())) as usize
-}
-
 pub(super) struct Backlog {
     pub ledger: Ledger,
     /// In order. The first begins at the empty key, so every row has one.
     pub ranges: Vec<KeyRange>,
-    hasher: foldhash::fast::RandomState,
-}
-
-impl Default for Backlog {
-    fn default() -> Self {
-        Self { ledger: Ledger::default(), ranges: vec![KeyRange::default()], hasher: Default::default() }
-    }
+    hasher: foldhash::quality::RandomState,
+    neighbourhood: Option<Neighbourhood>,
 }
 
 impl Backlog {
+    pub fn new(neighbourhood: Option<Neighbourhood>) -> Self {
+        Self { ledger: Ledger::default(), ranges: vec![KeyRange::default()], hasher: Default::default(), neighbourhood }
+    }
+
     pub fn admit(&mut self, mut submission: Submission) {
         if submission.unsettled == 0 {
             let _ = submission.reply.send(Ok(()));
@@ -180,7 +175,10 @@ impl Backlog {
             let length = Cell::encoded_length(&block[offset..]);
             let row = first_row_key(&block[offset..]);
             let row_hash = self.hasher.hash_one(row) as u32;
-            let entry = Entry { submission: key as u32, offset: offset as u32, length: length as u32, row_hash, kind };
+            let lane_hash = self.neighbourhood.as_ref().map_or(row_hash, |of| self.hasher.hash_one(of(row)) as u32);
+            let lane = (lane_hash as usize % LANES) as u8;
+            let entry =
+                Entry { submission: key as u32, offset: offset as u32, length: length as u32, row_hash, kind, lane };
             let position = position(&self.ranges, row);
             self.ranges[position].push_back(entry);
             offset += length;

@@ -7,9 +7,9 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
-use super::Trouble;
 use super::backlog::{Backlog, LANES, Submission};
 use super::request::{Failures, Request, RowIndex};
+use super::{Neighbourhood, Trouble};
 use crate::connection::Service;
 use crate::failure::{Attempt, Failure, Reaction};
 use crate::locator::Locator;
@@ -46,11 +46,11 @@ pub(super) struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(locator: Arc<Locator>, trouble: Trouble) -> Self {
+    pub fn new(locator: Arc<Locator>, trouble: Trouble, neighbourhood: Option<Neighbourhood>) -> Self {
         Self {
             locator,
             trouble,
-            backlog: Backlog::default(),
+            backlog: Backlog::new(neighbourhood),
             windows: HashMap::new(),
             max_request_bytes: MAX_REQUEST_BYTES,
             tasks: JoinSet::new(),

@@ -1,7 +1,7 @@
 //! The write queue of a table.
 //!
 //! Every writer hands its [`Mutations`] to one task, the `dispatcher`, which files each cell in a `backlog` by the
-//! range of its row and, within the range, in one of several lanes by the row's hash. Whenever a server can take a
+//! range of its row and, within the range, in one of several lanes by a hash. Whenever a server can take a
 //! request, the dispatcher fills one from that server's lanes, oldest first. There is no timer: an idle server gets a
 //! lone cell at once, and a busy one gets everything that came while it worked, with each row's cells joined.
 //!
@@ -37,7 +37,17 @@ use crate::{Error, Result, Table};
 /// Why the queue is not moving, if it is not.
 type Trouble = Arc<Mutex<Option<String>>>;
 
+/// Gives the same number to rows whose keys are near each other.
+type Neighbourhood = Arc<dyn Fn(&[u8]) -> u64 + Send + Sync>;
+
 impl Table {
+    /// Has rows for which `neighbourhood` gives the same number travel in the same request. Most of a put's cost is
+    /// the search of the server's sorted memory, and that halves when the row before it was close by. The numbers
+    /// should still be many, since each has one request at a time. Only a call before the first write counts.
+    pub fn keep_together(&self, neighbourhood: impl Fn(&[u8]) -> u64 + Send + Sync + 'static) {
+        self.writes.neighbourhood.get_or_init(|| Arc::new(neighbourhood));
+    }
+
     /// Queues changes, and waits only for room. They are retried until they are stored or refused for good, however
     /// long that takes and whatever becomes of the receipt.
     pub async fn enqueue(&self, mutations: Mutations) -> Result<Receipt> {
@@ -90,6 +100,7 @@ pub(crate) struct WriteQueue {
     room: Arc<Semaphore>,
     capacity: u32,
     trouble: Trouble,
+    neighbourhood: OnceLock<Neighbourhood>,
     /// Started by the first write. The channel is bounded by `room`.
     dispatcher: OnceLock<(mpsc::UnboundedSender<Submission>, AbortHandle)>,
 }
@@ -98,7 +109,14 @@ impl WriteQueue {
     pub fn new(locator: Arc<Locator>) -> Self {
         let capacity = locator.cluster.config.write_buffer_bytes.clamp(1, u32::MAX as usize >> 3);
         let room = Arc::new(Semaphore::new(capacity));
-        Self { locator, room, capacity: capacity as u32, trouble: Trouble::default(), dispatcher: OnceLock::new() }
+        Self {
+            locator,
+            room,
+            capacity: capacity as u32,
+            trouble: Trouble::default(),
+            neighbourhood: OnceLock::new(),
+            dispatcher: OnceLock::new(),
+        }
     }
 
     pub fn buffered_bytes(&self) -> usize {
@@ -123,7 +141,8 @@ impl WriteQueue {
         let (sender, reply) = oneshot::channel();
         let (submissions, _) = self.dispatcher.get_or_init(|| {
             let (submissions, receiver) = mpsc::unbounded_channel();
-            let dispatcher = Dispatcher::new(self.locator.clone(), self.trouble.clone());
+            let dispatcher =
+                Dispatcher::new(self.locator.clone(), self.trouble.clone(), self.neighbourhood.get().cloned());
             (submissions, tokio::spawn(dispatcher.run(receiver)).abort_handle())
         });
         submissions.send(Submission::new(mutations, sender, needs_waiter, room)).map_err(|_| Error::Closed)?;

@@ -101,7 +101,7 @@ impl Request {
     /// Adds a cell, unless its row has an action already that it cannot join.
     #[inline]
     fn add(&mut self, entry: Entry, ledger: &Ledger, rows: &mut RowIndex) -> bool {
-        // The table wants well-mixed top bits, and those of a lane's hashes are all the same.
+        // The table wants all 64 bits well mixed.
         let spread = |entry: Entry| u64::from(entry.row_hash).wrapping_mul(0x9E37_79B9_7F4A_7C15);
         let first_of = |&action: &u32| self.cells[self.actions[action as usize].first as usize].entry;
         let same_row = |other: Entry| other.row_hash == entry.row_hash && ledger.row(other) == ledger.row(entry);
