@@ -111,7 +111,7 @@ scenario("dragging zooms in on finer data, and the back button undoes it", `${DA
 
 const BOOKMARK =
   "start=2012/12/31-20:00:00&end=2012/12/31-23:00:00&m=max:10m-avg-none:cpu%7Bdc=*%7D%7Bhost=wildcard(web*)%7D&o=" +
-  "&m=sum:rate%7Bcounter,,100%7D:requests&o=axis%20x1y2&ylabel=load&yformat=%25.1f&yrange=%5B0:%5D&y2log" +
+  "&m=sum:rate%7Bcounter,,100%7D:requests&o=axis%20x1y2&ylabel=load&yformat=%2525.1f&yrange=%5B0:%5D&y2log" +
   "&key=out%20center%20top%20horiz%20box&wxh=1420x600&style=linespoint&autoreload=15";
 
 scenario("a bookmark of OpenTSDB's opens the same graph, on the server's clock", BOOKMARK, async (page) => {

@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use percent_encoding::percent_decode_str;
 use tidemark_model::{Error, Result};
 
 use crate::color::Color;
@@ -90,7 +91,7 @@ impl Options {
             style: style.unwrap_or(Style::LinesAndPoints),
             smoothing: smoothing.unwrap_or(Smoothing::None),
             key: param("nokey").is_none().then(|| key.unwrap_or(below)),
-            time_format: params.read("xformat", "a time format such as %H:%M", time_format)?,
+            time_format: params.format("xformat", "a time format such as %H:%M", time_format)?,
             axes: [params.axis("y")?, params.axis("y2")?],
         })
     }
@@ -112,12 +113,20 @@ impl Params<'_, '_> {
         self.read(name, "text", |text| Some(text.to_owned()))
     }
 
+    /// OpenTSDB decoded these twice, so its users' URLs have `%2525` for a `%`.
+    fn format<T>(&self, name: &str, expected: &str, parse: fn(&str) -> Option<T>) -> Result<Option<T>> {
+        self.read(name, expected, |text| match text.contains("%25") {
+            true => parse(&percent_decode_str(text).decode_utf8_lossy()),
+            false => parse(text),
+        })
+    }
+
     fn axis(&self, axis: &str) -> Result<AxisOptions> {
         let range = self.read(&format!("{axis}range"), "[min:max], with min below max, or either left out", range)?;
         let (min, max) = range.unwrap_or_default();
         Ok(AxisOptions {
             label: self.text(&format!("{axis}label"))?,
-            format: self.read(
+            format: self.format(
                 &format!("{axis}format"),
                 "a number format such as %.2f or %.0s%cB",
                 NumberFormat::parse,

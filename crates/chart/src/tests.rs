@@ -54,7 +54,7 @@ fn each_axis_takes_its_own_range_scale_and_format() {
 
 #[test]
 fn times_are_round_in_the_given_zone() {
-    let mut chart = chart(vec![line("a", &[1.0])], &[("xformat", "%d %H.%M")]);
+    let mut chart = chart(vec![line("a", &[1.0])], &[("xformat", "%25d%20%25H.%25M")]);
     chart.zone = TimeZone::get("Asia/Kathmandu").unwrap();
     assert_shows(&chart, &["01 06.00", "01 06.30", "2013-01-01 05:45 – 2013-01-01 06:45 +0545"]);
 }

@@ -225,7 +225,7 @@ export function plotOptions({ lines, range, zone, display, notes }: Scene, eleme
     },
     axes: [
       timeAxis(ink),
-      ...(anyLeft ? [valueAxis(left, false, ink, true)] : []),
+      ...(anyLeft || !anyRight ? [valueAxis(left, false, ink, true)] : []),
       ...(anyRight ? [valueAxis(right, true, ink, !anyLeft)] : []),
     ],
     series: [{}, ...lines.map((line) => series(line, lines.length, display))],

@@ -48,12 +48,17 @@ export type Change = (change: Partial<View>) => void;
 export const BLANK_QUERY: QueryText = { text: "sum:", right: false };
 const AXIS_NAMES = ["y", "y2"] as const;
 
+/** OpenTSDB's page encoded formats twice. */
+function decodedAgain(format: string): string {
+  return format.includes("%25") ? (decodeParameters(`format=${format}`).get("format") ?? "") : format;
+}
+
 export function decodeView(hash: string): View {
   const parameters = decodeParameters(hash);
   const text = (name: string) => parameters.get(name)?.trim() ?? "";
   const axis = (name: string): Axis => ({
     label: text(`${name}label`),
-    format: text(`${name}format`),
+    format: decodedAgain(text(`${name}format`)),
     range: text(`${name}range`),
     log: parameters.has(`${name}log`),
   });
