@@ -1,21 +1,21 @@
 //! From UIDs to names, in batches.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use futures::future::try_join3;
-use tidemark_model::{Error, Name, Result, SeriesKeys, SeriesRef, Uid, UidKind};
+use tidemark_model::{Error, Name, Result, SeriesKeys, SeriesRef, Tag, Uid, UidKind};
 
 use crate::Catalog;
 use crate::record::PAGE;
 
 /// The names that some series are made of.
 #[derive(Clone, Debug, Default)]
-pub struct Names([HashMap<Uid, Option<Name>>; 3]);
+pub struct Names([HashMap<Uid, Name>; 3]);
 
 impl Names {
     /// A name, unless it has been deleted.
     #[inline]
     pub fn get(&self, kind: UidKind, uid: Uid) -> Option<&Name> {
-        self.0[kind as usize].get(&uid)?.as_ref()
+        self.0[kind as usize].get(&uid)
     }
 
     /// A series' metric, with its tags' keys and values left in `tags`, unless one of its names has been deleted.
@@ -30,7 +30,7 @@ impl Names {
 
     /// Every UID of a kind that has a name.
     pub(crate) fn all(&self, kind: UidKind) -> Vec<(Name, Uid)> {
-        self.0[kind as usize].iter().filter_map(|(&uid, name)| Some((name.clone()?, uid))).collect()
+        self.0[kind as usize].iter().map(|(&uid, name)| (name.clone(), uid)).collect()
     }
 }
 
@@ -69,28 +69,23 @@ impl NamePages<'_> {
 impl Catalog {
     /// Fetches the names of these series, each name once.
     pub async fn names(&self, series: &SeriesKeys) -> Result<Names> {
-        let mut names = Names::default();
-        let [metrics, keys, values] = &mut names.0;
-        for series in series.iter() {
-            metrics.insert(series.metric, None);
-            for tag in series.tags {
-                keys.insert(tag.key, None);
-                values.insert(tag.value, None);
-            }
-        }
-        try_join3(
-            self.fill(UidKind::Metric, metrics),
-            self.fill(UidKind::TagKey, keys),
-            self.fill(UidKind::TagValue, values),
-        )
-        .await?;
-        Ok(names)
+        let tags: HashSet<Tag> = series.iter().flat_map(|series| series.tags).copied().collect();
+        self.names_of(series.iter().map(|series| series.metric).collect(), &Vec::from_iter(tags)).await
     }
 
-    async fn fill(&self, kind: UidKind, names: &mut HashMap<Uid, Option<Name>>) -> Result<()> {
-        let uids: Vec<Uid> = names.keys().copied().collect();
-        names.values_mut().zip(self.store.names(kind, &uids).await?).for_each(|(slot, name)| *slot = name);
-        Ok(())
+    /// Fetches the names of these metrics and tags, each name once.
+    pub async fn names_of(&self, metrics: Vec<Uid>, tags: &[Tag]) -> Result<Names> {
+        let (keys, values) = tags.iter().map(|tag| (tag.key, tag.value)).unzip();
+        let fetch = async |kind, mut uids: Vec<Uid>| {
+            // Stores keep the names of neighbouring UIDs together.
+            uids.sort_unstable();
+            uids.dedup();
+            let names = self.store.names(kind, &uids).await?;
+            Ok::<_, Error>(uids.into_iter().zip(names).filter_map(|(uid, name)| Some((uid, name?))).collect())
+        };
+        let fetched =
+            try_join3(fetch(UidKind::Metric, metrics), fetch(UidKind::TagKey, keys), fetch(UidKind::TagValue, values));
+        Ok(Names(fetched.await?.into()))
     }
 
     /// The UIDs of names that must all exist.

@@ -1,10 +1,13 @@
 //! Replies that list series, of which there may be millions. They are named and written a piece at a time.
 
+use std::ops::Range;
+
 use bytes::Bytes;
+use foldhash::{HashMap, HashMapExt};
 use futures::stream;
 use tidemark::Database;
 use tidemark::catalog::Names;
-use tidemark_model::{SeriesKeys, SeriesRef};
+use tidemark_model::{SeriesRef, Tag, Uid, UidKind, UidWidths};
 
 use crate::http::{JSON, Reply, Result};
 
@@ -58,28 +61,33 @@ impl<R: Rows> Listing<R> {
     async fn piece(&mut self, mut out: Vec<u8>) -> Result<Bytes> {
         let positions = self.position..self.rows.count().min(self.position + SERIES_PER_PIECE);
         self.position = positions.end;
-        let mut names = Names::default();
-        if self.with_names {
-            let series: SeriesKeys = positions.clone().map(|position| self.rows.series(position)).collect();
-            names = self.db.catalog().names(&series).await?;
-        }
-        let widths = self.db.store().uid_widths();
-        let mut tags = Vec::new();
+        let parts = Parts::of(positions.clone().map(|position| self.rows.series(position)));
+        let names = match self.with_names {
+            true => Some(self.db.catalog().names_of(parts.metrics.clone(), &parts.tags).await?),
+            false => None,
+        };
+        let texts = Texts::render(&parts, names.as_ref(), self.db.store().uid_widths());
         out.reserve(positions.len() * 256);
-        for position in positions {
-            let series = self.rows.series(position);
-            let metric = names.of(series, &mut tags);
-            if self.with_names && metric.is_none() {
+        for (position, (metric, tags)) in positions.zip(parts.series()) {
+            let (metric, tags) = (&texts.metrics[metric], tags.iter().map(|&tag| &texts.tags[tag]));
+            if self.with_names && (metric.json.is_empty() || tags.clone().any(|tag| tag.json.is_empty())) {
                 continue;
             }
-            out.extend_from_slice(if self.rows_written == 0 { b"{" } else { b",{" });
+            if self.rows_written > 0 {
+                out.push(b',');
+            }
             self.rows_written += 1;
-            if let Some(metric) = metric {
-                write_names(metric, &tags, &mut out);
+            out.push(b'{');
+            if self.with_names {
+                out.extend_from_slice(&texts.bytes[metric.json.clone()]);
+                tags.clone().for_each(|tag| out.extend_from_slice(&texts.bytes[tag.json.clone()]));
+                out.pop_if(|last| *last == b',');
+                out.extend_from_slice(b"},");
             }
             self.rows.write_members(position, &mut out);
             out.extend_from_slice(b"\"tsuid\":\"");
-            series.write_tsuid(widths, &mut out);
+            out.extend_from_slice(&texts.bytes[metric.hex.clone()]);
+            tags.for_each(|tag| out.extend_from_slice(&texts.bytes[tag.hex.clone()]));
             out.extend_from_slice(b"\"}");
         }
         if self.is_done() {
@@ -89,22 +97,86 @@ impl<R: Rows> Listing<R> {
     }
 }
 
-fn write_names(metric: &str, tags: &[(&str, &str)], out: &mut Vec<u8>) {
-    out.extend_from_slice(b"\"metric\":");
-    write_text(metric, out);
-    out.extend_from_slice(b",\"tags\":{");
-    for (position, (key, value)) in tags.iter().enumerate() {
-        if position > 0 {
-            out.push(b',');
-        }
-        write_text(key, out);
-        out.push(b':');
-        write_text(value, out);
-    }
-    out.extend_from_slice(b"},");
+/// Series taken apart. They share most of their tags, and each distinct one is named and escaped only once.
+#[derive(Default)]
+struct Parts {
+    /// The metric of each run of series.
+    metrics: Vec<Uid>,
+    tags: Vec<Tag>,
+    /// For each series, its place in `metrics` and its stretch of `tag_places`.
+    series: Vec<(usize, Range<usize>)>,
+    tag_places: Vec<usize>,
 }
 
-#[inline]
+impl Parts {
+    fn of<'a>(all: impl ExactSizeIterator<Item = SeriesRef<'a>>) -> Self {
+        let mut parts = Self::default();
+        let mut places = HashMap::with_capacity(all.len());
+        for series in all {
+            if parts.metrics.last() != Some(&series.metric) {
+                parts.metrics.push(series.metric);
+            }
+            let start = parts.tag_places.len();
+            for &tag in series.tags {
+                parts.tag_places.push(*places.entry(tag).or_insert_with(|| {
+                    parts.tags.push(tag);
+                    parts.tags.len() - 1
+                }));
+            }
+            parts.series.push((parts.metrics.len() - 1, start..parts.tag_places.len()));
+        }
+        parts
+    }
+
+    fn series(&self) -> impl Iterator<Item = (usize, &[usize])> {
+        self.series.iter().map(|(metric, tags)| (*metric, &self.tag_places[tags.clone()]))
+    }
+}
+
+/// The text of each of some [`Parts`].
+struct Texts {
+    bytes: Vec<u8>,
+    metrics: Vec<Text>,
+    tags: Vec<Text>,
+}
+
+struct Text {
+    /// Its share of the TSUID.
+    hex: Range<usize>,
+    /// Its share of the members `metric` and `tags`. Empty if it has no name.
+    json: Range<usize>,
+}
+
+impl Texts {
+    fn render(parts: &Parts, names: Option<&Names>, widths: UidWidths) -> Self {
+        let name = |kind, uid| names?.get(kind, uid).map(|name| &**name);
+        let mut bytes = Vec::new();
+        let mut text = |part: SeriesRef<'_>, widths, words: Option<(&str, &str)>, ending: &[u8]| {
+            let start = bytes.len();
+            part.write_tsuid(widths, &mut bytes);
+            let middle = bytes.len();
+            if let Some((key, value)) = words {
+                write_text(key, &mut bytes);
+                bytes.push(b':');
+                write_text(value, &mut bytes);
+                bytes.extend_from_slice(ending);
+            }
+            Text { hex: start..middle, json: middle..bytes.len() }
+        };
+        let metric = |&metric: &Uid| {
+            let words = Some("metric").zip(name(UidKind::Metric, metric));
+            text(SeriesRef { metric, tags: &[] }, widths, words, br#","tags":{"#)
+        };
+        let metrics = parts.metrics.iter().map(metric).collect();
+        let tag = |&tag: &Tag| {
+            let words = name(UidKind::TagKey, tag.key).zip(name(UidKind::TagValue, tag.value));
+            text(SeriesRef { metric: Uid(0), tags: &[tag] }, UidWidths { metric: 0, ..widths }, words, b",")
+        };
+        let tags = parts.tags.iter().map(tag).collect();
+        Self { bytes, metrics, tags }
+    }
+}
+
 fn write_text(text: &str, out: &mut Vec<u8>) {
     serde_json::to_writer(out, text).expect("a vector takes any text");
 }
