@@ -723,6 +723,125 @@ paths:
     get: &stop {tags: [Daemon], summary: Stop the daemon, description: Needs `tsd.no_diediedie=false`., responses: *text-responses}
     post: *stop
 
+  /:
+    get:
+      tags: [Pages]
+      summary: The web UI
+      responses: &file-responses
+        "200": {description: The file., content: {"*/*": {}}}
+        "304": {description: The file has the ETag in `If-None-Match`.}
+        default: {$ref: "#/components/responses/PlainError"}
+  /s/{file}:
+    get:
+      tags: [Pages]
+      summary: A file of the web UI
+      parameters: [{name: file, in: path, required: true, schema: {type: string}, example: style.css}]
+      responses: *file-responses
+  /favicon.ico:
+    get: {tags: [Pages], summary: The web UI's icon, responses: *file-responses}
+  /q:
+    get:
+      tags: [Pages]
+      summary: A query as a picture or as text
+      description: Takes the parameters of `GET /api/query`, and one of the flags `png`, `svg`, `ascii` and `json`.
+      parameters:
+        - {$ref: "#/components/parameters/start"}
+        - {$ref: "#/components/parameters/end"}
+        - {$ref: "#/components/parameters/m"}
+        - {name: tz, in: query, description: The zone of dates and of the time axis., schema: {type: string}, example: UTC}
+        - {name: png, in: query, schema: {type: string}}
+        - {name: svg, in: query, schema: {type: string}, example: ""}
+        - {name: ascii, in: query, schema: {type: string}}
+        - {name: json, in: query, schema: {type: string}}
+        - {name: wxh, in: query, description: The size in pixels., schema: {type: string}, example: 400x300}
+        - {name: title, in: query, schema: {type: string}, example: CPU}
+        - {name: o, in: query, description: "One for each `m`; `axis x1y2` puts it on the right axis.", schema: {type: string}}
+        - {name: style, in: query, schema: {type: string}}
+        - {name: smooth, in: query, schema: {type: string}}
+        - {name: key, in: query, description: Where the legend goes., schema: {type: string}}
+        - {name: nokey, in: query, schema: {type: string}}
+        - {name: bgcolor, in: query, schema: {type: string}}
+        - {name: fgcolor, in: query, schema: {type: string}}
+        - {name: xformat, in: query, schema: {type: string}}
+        - {name: ylabel, in: query, description: The right axis has `y2label` and so on., schema: {type: string}}
+        - {name: yrange, in: query, schema: {type: string}, example: "[0:100]"}
+        - {name: yformat, in: query, schema: {type: string}, example: "%.1f"}
+        - {name: ylog, in: query, schema: {type: string}}
+      responses:
+        "200":
+          description: As the flag asks.
+          content:
+            image/png: {}
+            image/svg+xml: {}
+            text/plain: {schema: {type: string}}
+            application/json: {schema: {type: object, required: [plotted, points, etags, timing]}}
+        "302": {description: "With no flag, the graph opens in the web UI."}
+        default: {$ref: "#/components/responses/PlainError"}
+  /api/cardinality:
+    get:
+      tags: [Pages]
+      summary: Series per metric, values per tag key, and UIDs used
+      parameters:
+        - &metric-prefix {name: prefix, in: query, description: Count only the metrics that begin so., schema: {type: string}, example: sys}
+        - &rows {name: limit, in: query, schema: {type: integer, default: 25, maximum: 10000}, example: 10}
+      responses:
+        "200":
+          description: The counts, largest first.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [complete, metrics, series, byMetric, byTagKey, uids]
+                properties:
+                  complete: {type: boolean, description: False if time ran out.}
+                  metrics: {type: integer}
+                  series: {type: integer}
+                  byMetric: {type: array, items: {type: object, required: [metric, series]}}
+                  byTagKey: {type: array, items: {type: object, required: [key, values, series]}}
+                  uids: {type: array, items: {type: object, required: [kind, used, capacity]}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/cardinality/growth:
+    get:
+      tags: [Pages]
+      summary: The metrics that gained series lately
+      parameters: [*metric-prefix, *rows, {name: window, in: query, schema: {type: string, default: 1h}, example: 10y}]
+      responses:
+        "200":
+          description: The metrics, by series added.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [complete, byMetric]
+                properties: {byMetric: {type: array, items: {type: object, required: [metric, active, added, ended]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/cardinality/tags:
+    get:
+      tags: [Pages]
+      summary: The tag keys of some series, with their most used values
+      parameters:
+        - {name: m, in: query, required: true, description: A metric and filters., schema: {type: string}, example: "sys.cpu{host=web*}"}
+        - {name: key, in: query, description: Only this key., schema: {type: string}}
+        - {name: q, in: query, description: Only values that contain this., schema: {type: string}}
+        - *rows
+      responses:
+        "200":
+          description: The keys.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [metric, series, tags]
+                properties: {tags: {type: array, items: {type: object, required: [key, values, series, top]}}}
+        default: {$ref: "#/components/responses/Error"}
+  /api/status:
+    get:
+      tags: [Pages]
+      summary: What the status page shows
+      responses:
+        "200": {description: "Ingest rates, refusals, queries and the store's size.", content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Error"}
+
 components:
   securitySchemes:
     password: {type: http, scheme: basic}

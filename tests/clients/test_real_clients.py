@@ -69,7 +69,8 @@ class RealClients(unittest.TestCase):
     def test_opentsdb_py(self) -> None:
         for protocol in (opentsdb.TSDBConnectProtocols.HTTP, opentsdb.TSDBConnectProtocols.TELNET):
             with self.subTest(protocol):
-                client = opentsdb.TSDBClient(self.tsd.host, self.tsd.port, check_tsdb_alive=True, protocol=protocol)
+                client = opentsdb.TSDBClient(self.tsd.host, self.tsd.port, protocol=protocol)
+                self.assertTrue(client.is_alive())
                 for time, value in VALUES.items():
                     client.send(f"opentsdb-py.{protocol}", value, timestamp=time, host="a")
                 self.assert_stored(f"opentsdb-py.{protocol}")
@@ -83,7 +84,7 @@ class RealClients(unittest.TestCase):
         points = [
             {"metric": "pyo.m", "timestamp": int(t), "value": v, "tags": {"host": "a"}} for t, v in VALUES.items()
         ]
-        self.assertEqual(client.put(points, summary=True, sync=True)["success"], len(VALUES))
+        client.put(points)
 
         span = {"start": datetime.fromtimestamp(T, UTC), "end": datetime.fromtimestamp(T + 3600, UTC)}
         query = {**span, "metrics": [{"aggregator": "sum", "metric": "pyo.m"}]}

@@ -10,7 +10,7 @@ import check
 from description import Description, daemon_with_examples, run_example
 from tsd import daemon
 
-# Validating thousands of points is slow, and further replies of the same shape add nothing.
+# Further replies of the same shape add nothing.
 CASES_PER_OPERATION = 25
 
 

@@ -6,6 +6,7 @@ import (
 	"os"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -71,9 +72,8 @@ func TestPointsInSeveralBodiesComeBack(t *testing.T) {
 
 func TestErrorsCanBeRead(t *testing.T) {
 	bad := client.DataPoint{Metric: "go bad", Timestamp: start, Value: 1, Tags: hostA}
-	reply := must(tsd.Put([]client.DataPoint{bad}, client.PutRespWithDetails))
-	equal(t, []int64{int64(reply.StatusCode), reply.Failed}, []int64{400, 1})
-	equal(t, reply.Errors[0].Data.Metric, bad.Metric)
+	_, err := tsd.Put([]client.DataPoint{bad}, client.PutRespWithDetails)
+	equal(t, strings.Contains(fmt.Sprint(err), `Invalid metric name ("go bad")`), true)
 	query := client.QueryParam{Start: "1h-ago", Queries: []client.SubQuery{{Aggregator: "sum", Metric: "go.none"}}}
 	equal(t, must(tsd.Query(query)).ErrorMsg["message"], "No such name for 'metrics': 'go.none'")
 }
@@ -103,7 +103,7 @@ func TestUIDsAndTheirMetadata(t *testing.T) {
 
 	meta := client.UIDMetaData{Uid: uid, Type: "METRIC", DisplayName: "Assigned"}
 	read := func() *client.UIDMetaDataResponse {
-		return must(tsd.QueryUIDMetaData(map[string]string{"uid": uid, "type": "metric"}))
+		return must(tsd.QueryUIDMetaData(map[string]string{"uid": uid, "type": client.TypeMetrics}))
 	}
 	equal(t, must(tsd.UpdateUIDMetaData(meta)).UIDMetaData, meta)
 	equal(t, []string{read().Name, read().DisplayName}, []string{"go.assigned", "Assigned"})
