@@ -3,12 +3,14 @@
 //! Everything here blocks and starts no thread: [`crate::workers`] and the simulations decide when each step runs.
 //! Locks are taken in the order of the fields.
 
+use std::borrow::Cow;
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use parking_lot::{Mutex, RwLock};
-use tidemark_model::{Error, Kind, Result, Selector, UidWidths, Window, WriteBatch};
+use tidemark_model::{Error, Kind, Point, Result, Selector, UidWidths, Window, WriteBatch};
 use tokio::sync::Notify;
 
 use crate::file::Files;
@@ -20,11 +22,12 @@ use crate::log::{Log, Ticket};
 use crate::retention::{Closed, Issued, Retention};
 use crate::tombstone::Tombstone;
 use crate::version::Version;
-use crate::wire::Decoded;
 use crate::workers::Signal;
 
 /// What an index entry takes in memory beyond its key and value.
 const ENTRY_OVERHEAD_BYTES: usize = 100;
+/// A longer batch is logged in parts, so that readers and other writers never wait long.
+const POINTS_PER_RECORD: usize = 2048;
 
 pub struct Engine {
     pub files: Files,
@@ -146,11 +149,14 @@ impl Engine {
 
     /// Logs a record and makes it visible.
     pub fn append(&self, record: &[u8]) -> Result<Ticket> {
-        let decoded = Record::decode(record)?;
+        self.append_decoded(record, Record::decode(record)?)
+    }
+
+    fn append_decoded(&self, record: &[u8], decoded: Record<'_>) -> Result<Ticket> {
         let ordering = self.ordering.lock();
         let generation = self.version.read().active().clone();
         let ticket = self.log.append(generation.number, record)?;
-        self.apply(&generation, decoded, record.len())?;
+        self.apply(&generation, decoded, record.len());
         self.is_full.store(generation.is_full(&self.budget), Relaxed);
         self.freeze_if_full(&ordering);
         Ok(ticket)
@@ -169,14 +175,11 @@ impl Engine {
         if edits.is_empty() { Ok(self.log.latest()) } else { self.append(edits.record()) }
     }
 
-    pub fn apply(&self, generation: &Generation, record: Record<'_>, bytes: usize) -> Decoded<()> {
+    pub fn apply(&self, generation: &Generation, record: Record<'_>, bytes: usize) {
         generation.logged_bytes.fetch_add(bytes as u64, Relaxed);
         self.logged_bytes.fetch_add(bytes as u64, Relaxed);
         match record {
-            Record::Points(points) => {
-                let mut head = generation.head.write();
-                points.each(|series, point| head.push(series, point))?;
-            }
+            Record::Points(points) => generation.head.write().push(&points),
             Record::Entries(entries) => {
                 generation.entry_bytes.fetch_add((bytes + entries.len() * ENTRY_OVERHEAD_BYTES) as u64, Relaxed);
                 generation.entries.write().extend(entries);
@@ -194,7 +197,6 @@ impl Engine {
                 generation.head.write().delete(&tombstone);
             }
         }
-        Ok(())
     }
 
     /// Writes out the log's queue, and with `sync` makes every change so far durable.
@@ -202,20 +204,25 @@ impl Engine {
         self.log.drain(sync, || self.progress.notify_waiters()).inspect_err(|_| self.flush_wanted.raise())
     }
 
-    /// `record` lends its memory. `ticket` moves on even if a part of the batch is refused.
-    pub fn write(&self, batch: &WriteBatch, record: &mut Vec<u8>, ticket: &mut Ticket) -> Result<()> {
-        let closed = self.closed.read();
-        let mut refusal = None;
-        if batch.points().len() > 0 {
-            let points = batch.points().map(|(token, point)| Ok((SeriesId::from_token(token)?, point)));
-            let open = points.filter(|entry| match entry {
-                Ok((series, point)) if point.time.ms() < closed.latest_ms => {
-                    closed.refusal(series.family, point.time).map(|error| refusal = Some(error)).is_none()
+    /// `ticket` moves on even if a part of the batch is refused.
+    pub fn write(&self, batch: &WriteBatch, ticket: &mut Ticket) -> Result<()> {
+        thread_local! {
+            /// One for each thread, since there may be thousands of writers.
+            static SCRATCH: RefCell<(Vec<(SeriesId, Point)>, Vec<u8>)> = RefCell::default();
+        }
+        let (closed, mut refusal, mut remaining) = (self.closed.read(), None, batch.points());
+        while remaining.len() > 0 {
+            *ticket = SCRATCH.with_borrow_mut(|(points, room)| {
+                points.clear();
+                for (token, point) in remaining.by_ref().take(POINTS_PER_RECORD) {
+                    let series = SeriesId::from_token(token)?;
+                    match (point.time.ms() < closed.latest_ms).then(|| closed.refusal(series.family, point.time)) {
+                        Some(Some(error)) => refusal = Some(error),
+                        _ => points.push((series, point)),
+                    }
                 }
-                _ => true,
-            });
-            encode_points(open, record)?;
-            *ticket = self.append(record)?;
+                self.append_decoded(encode_points(points, room), Record::Points(Cow::Borrowed(points)))
+            })?;
         }
         if !batch.histograms().is_empty() {
             let mut edits = Edits::default();

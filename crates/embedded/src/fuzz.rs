@@ -47,9 +47,9 @@ fn chunks(bytes: &[u8]) -> Decoded<()> {
 
 fn record(bytes: &[u8]) -> Decoded<()> {
     let Record::Points(points) = Record::decode(bytes)? else { return Ok(()) };
-    let (mut head, mut last) = (Head::default(), None);
-    points.each(|series, point| head.push(*last.insert(series), point))?;
-    if let Some(buffer) = last.and_then(|series| head.buffer(series)) {
+    let mut head = Head::default();
+    head.push(&points);
+    if let Some(buffer) = points.last().and_then(|&(series, _)| head.buffer(series)) {
         buffer.read(buffer.records(), &mut Run::default());
     }
     Ok(())

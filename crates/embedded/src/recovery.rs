@@ -67,7 +67,8 @@ impl Engine {
             if log != expected {
                 check(Err(disk.damage(&frames::file_name(expected), 0, Malformed("the file is missing"))))?;
             }
-            let apply = |record: &[u8]| engine.apply(&generation, Record::decode(record)?, record.len());
+            let apply =
+                |record: &[u8]| Record::decode(record).map(|decoded| engine.apply(&generation, decoded, record.len()));
             frames::replay(&*disk, log, log == number, apply, |damage| check(Err(damage)))?;
             // Even a log with no records must be flushed away.
             generation.logged_bytes.fetch_add(1, Relaxed);
@@ -115,7 +116,7 @@ impl Engine {
         })?;
         // Not logged: one manifest brings in both the moved rows and the widths.
         self.log.failure().map_or(Ok(()), Err)?;
-        self.apply(self.version().active(), Record::decode(edits.record())?, edits.record().len())?;
+        self.apply(self.version().active(), Record::decode(edits.record())?, edits.record().len());
         self.update(|version| Arc::make_mut(&mut version.stored).checkpoint.uid_widths = new);
         self.flush()
     }

@@ -128,7 +128,7 @@ impl Store for EmbeddedStore {
     }
 
     fn writer(&self) -> Box<dyn Writer> {
-        Box::new(EmbeddedWriter { engine: self.engine.clone(), record: Vec::new(), written: Ticket::default() })
+        Box::new(EmbeddedWriter { engine: self.engine.clone(), written: Ticket::default() })
     }
 
     async fn sync(&self) -> Result<()> {
@@ -205,7 +205,6 @@ impl Store for EmbeddedStore {
 
 struct EmbeddedWriter {
     engine: Arc<Engine>,
-    record: Vec<u8>,
     written: Ticket,
 }
 
@@ -214,7 +213,7 @@ impl Writer for EmbeddedWriter {
     async fn write(&mut self, batch: &WriteBatch) -> Result<()> {
         self.engine.room().await?;
         // A point is far less work than the other items.
-        in_place(batch.len() / 16, || self.engine.write(batch, &mut self.record, &mut self.written))
+        in_place(batch.len() / 16, || self.engine.write(batch, &mut self.written))
     }
 
     async fn commit(&mut self) -> Result<()> {

@@ -6,7 +6,7 @@ use crate::wire::{Decoded, Malformed, word_at};
 pub const NARROW_BITS: u32 = 56;
 
 /// Appends fields of up to 64 bits, each a value and its width, and pads to a whole byte.
-#[inline]
+#[inline(always)]
 pub fn write(out: &mut Vec<u8>, fields: impl Iterator<Item = (u64, u32)>) {
     let (mut word, mut used) = (0u64, 0);
     for (value, width) in fields {
@@ -29,7 +29,7 @@ pub fn mask(width: u32) -> u64 {
 
 /// At least [`NARROW_BITS`] bits, from a position on.
 #[inline]
-pub fn narrow_at(bytes: &[u8], position: usize) -> u64 {
+fn narrow_at(bytes: &[u8], position: usize) -> u64 {
     word_at(bytes, position / 8) >> (position % 8)
 }
 
@@ -41,6 +41,33 @@ pub fn field_at(bytes: &[u8], position: usize, width: u32) -> u64 {
         low & ((1 << width) - 1)
     } else {
         (low | narrow_at(bytes, position + NARROW_BITS as usize) << NARROW_BITS) & mask(width)
+    }
+}
+
+/// Fills `out` with fields of one width.
+#[inline(always)]
+pub fn read_fields(bytes: &[u8], width: u32, out: &mut [i64]) {
+    /// Takes several fields from each load, which vectorises.
+    #[inline(always)]
+    fn in_groups<const FIELDS: usize>(bytes: &[u8], width: u32, out: &mut [i64]) -> usize {
+        let (shifts, mask) =
+            (std::array::from_fn::<_, FIELDS, _>(|field| field as u64 * u64::from(width)), mask(width));
+        let (groups, _) = out.as_chunks_mut::<FIELDS>();
+        for (number, group) in groups.iter_mut().enumerate() {
+            let word = narrow_at(bytes, number * FIELDS * width as usize);
+            *group = shifts.map(|shift| (word >> shift & mask) as i64);
+        }
+        groups.len() * FIELDS
+    }
+    let done = match NARROW_BITS.checked_div(width) {
+        None => return out.fill(0),
+        Some(8..) => in_groups::<8>(bytes, width, out),
+        Some(4..) => in_groups::<4>(bytes, width, out),
+        Some(2..) => in_groups::<2>(bytes, width, out),
+        Some(_) => 0,
+    };
+    for (number, field) in out.iter_mut().enumerate().skip(done) {
+        *field = field_at(bytes, number * width as usize, width) as i64;
     }
 }
 

@@ -3,6 +3,8 @@
 //! The Rice and exponential Golomb codes keep their unary halves in a stream apart from their binary halves, so that
 //! neither is decoded a bit at a time.
 
+use multiversion::multiversion;
+
 use super::bits::{self, NARROW_BITS};
 use crate::wire::{Decoded, Malformed, Put, Reader, bit_length, unzigzag, zigzag};
 
@@ -44,16 +46,18 @@ impl Plan {
     }
 }
 
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
 fn plan(numbers: &[i64]) -> Plan {
     let count = numbers.len() as u64;
-    let (mut min, mut max, mut sum, mut zeros) = (i64::MAX, i64::MIN, 0u128, 0);
+    let (mut min, mut max, mut high_sum, mut low_sum, mut zeros) = (i64::MAX, i64::MIN, 0, 0, 0);
     for &number in numbers {
         (min, max) = (min.min(number), max.max(number));
-        sum += u128::from(zigzag(number));
+        (high_sum, low_sum) = (high_sum + (zigzag(number) >> 32), low_sum + (zigzag(number) & bits::mask(32)));
         zeros += u64::from(number == 0);
     }
+    let sum = (u128::from(high_sum) << 32) + u128::from(low_sum);
     let width = bit_length(max.abs_diff(min));
-    let mean = (sum as f64 / count as f64) as u64;
+    let mean = (sum / u128::from(count)) as u64;
     let mut plan = Plan {
         code: Code::Packed { min, width },
         bits: count * u64::from(width) + u64::from(bit_length(zigzag(min))),
@@ -108,6 +112,7 @@ pub fn encode(numbers: &[i64], out: &mut Vec<u8>) {
     write(numbers, dense.code, out);
 }
 
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
 fn write(numbers: &[i64], code: Code, out: &mut Vec<u8>) {
     let numbers = numbers.iter().copied();
     match code {
@@ -130,72 +135,64 @@ fn write(numbers: &[i64], code: Code, out: &mut Vec<u8>) {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_unary(numbers: impl Iterator<Item = u32> + Clone, out: &mut Vec<u8>) {
     out.put_varint(numbers.clone().map(|number| number + 1).sum::<u32>().div_ceil(8).into());
     bits::write(out, numbers.map(|number| (1 << number, number + 1)));
 }
 
-/// Fills `out` from a block of its length, passing each number through `finish` in order.
+/// Fills `out` from a block of its length.
 #[inline]
-pub fn decode(reader: &mut Reader<'_>, out: &mut [i64], mut finish: impl FnMut(i64) -> i64) -> Decoded<()> {
-    if reader.0.first() == Some(&SPARSE) {
-        decode_sparse(reader, out)?;
-        out.iter_mut().for_each(|slot| *slot = finish(*slot));
-        return Ok(());
-    }
-    decode_dense(reader, out, finish)
+pub fn decode(reader: &mut Reader<'_>, out: &mut [i64]) -> Decoded<()> {
+    if reader.0.first() == Some(&SPARSE) { decode_sparse(reader, out) } else { decode_dense(reader, out) }
 }
 
 fn decode_sparse(reader: &mut Reader<'_>, out: &mut [i64]) -> Decoded<()> {
+    const TOO_LONG: Malformed = Malformed("a sparse block is too long");
     let [_, count] = reader.array()?;
-    let (mut gaps, mut others) = ([0; BLOCK_LENGTH], [0; BLOCK_LENGTH]);
-    for column in [&mut gaps, &mut others] {
-        decode_dense(reader, &mut column[..count.into()], |number| number)?;
-    }
+    let mut columns = [0; 2 * BLOCK_LENGTH];
+    let (gaps, others) = columns[..2 * usize::from(count)].split_at_mut(count.into());
+    decode_dense(reader, gaps)?;
+    decode_dense(reader, others)?;
     out.fill(0);
     let mut position = 0usize;
-    for (&gap, &number) in gaps.iter().zip(&others).take(count.into()) {
+    for (&gap, &number) in gaps.iter().zip(&*others) {
         position = position.saturating_add(zigzag(gap) as usize);
-        *out.get_mut(position).ok_or(Malformed("a sparse block is too long"))? = number;
+        *out.get_mut(position).ok_or(TOO_LONG)? = number;
         position += 1;
     }
     Ok(())
 }
 
-#[inline]
-fn decode_dense(reader: &mut Reader<'_>, out: &mut [i64], mut finish: impl FnMut(i64) -> i64) -> Decoded<()> {
-    const UNKNOWN: Malformed = Malformed("a block has an unknown code");
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
+fn decode_dense(reader: &mut Reader<'_>, out: &mut [i64]) -> Decoded<()> {
     let first = reader.byte()?;
-    let mut position = 0;
     if first < RICE {
-        let (width, min) = (u32::from(first - PACKED), reader.signed()?);
-        for slot in out {
-            *slot = finish(min.wrapping_add_unsigned(bits::field_at(reader.0, position, width)));
+        let (width, min) = (first - PACKED, reader.signed()?);
+        bits::read_fields(reader.0, width.into(), out);
+        out.iter_mut().for_each(|slot| *slot = slot.wrapping_add(min));
+        return reader.take((out.len() * usize::from(width)).div_ceil(8)).map(drop);
+    }
+    let mut unary = [0; BLOCK_LENGTH + 8];
+    bits::read_unary(reader.bytes()?, out.len(), &mut unary)?;
+    let mut position = 0;
+    if first <= RICE + NARROW_BITS as u8 {
+        let width = first - RICE;
+        bits::read_fields(reader.0, width.into(), out);
+        for (slot, &high) in out.iter_mut().zip(&unary) {
+            *slot = unzigzag(u64::from(high) << width | *slot as u64);
+        }
+        position = out.len() * usize::from(width);
+    } else if (GOLOMB..SPARSE).contains(&first) {
+        let least_width = u32::from(first - GOLOMB);
+        for (slot, &extra) in out.iter_mut().zip(&unary) {
+            let width = (least_width + u32::from(extra)).min(u64::BITS);
+            let shifted = bits::field_at(reader.0, position, width) | 1u64.unbounded_shl(width);
+            *slot = unzigzag(shifted.wrapping_sub(1 << least_width));
             position += width as usize;
         }
     } else {
-        let mut unary = [0; BLOCK_LENGTH + 8];
-        bits::read_unary(reader.bytes()?, out.len(), &mut unary)?;
-        let binary = reader.0;
-        if first <= RICE + NARROW_BITS as u8 {
-            let width = u32::from(first - RICE);
-            let mask = bits::mask(width);
-            for (slot, &high) in out.iter_mut().zip(&unary) {
-                *slot = finish(unzigzag(u64::from(high) << width | bits::narrow_at(binary, position) & mask));
-                position += width as usize;
-            }
-        } else if (GOLOMB..SPARSE).contains(&first) {
-            let least_width = u32::from(first - GOLOMB);
-            for (slot, &extra) in out.iter_mut().zip(&unary) {
-                let width = (least_width + u32::from(extra)).min(u64::BITS);
-                let shifted = bits::field_at(binary, position, width) | 1u64.unbounded_shl(width);
-                *slot = finish(unzigzag(shifted.wrapping_sub(1 << least_width)));
-                position += width as usize;
-            }
-        } else {
-            return Err(UNKNOWN);
-        }
+        return Err(Malformed("a block has an unknown code"));
     }
     reader.take(position.div_ceil(8)).map(drop)
 }

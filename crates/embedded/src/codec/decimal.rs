@@ -3,6 +3,8 @@
 //! A mantissa and a power of ten are both exact as floats, so their quotient is the float nearest to the decimal,
 //! which is also what parsing its text gave.
 
+use multiversion::multiversion;
+
 pub const MAX_SCALE: u8 = 18;
 pub const MAX_MANTISSA: u64 = 1 << 50;
 
@@ -49,6 +51,15 @@ impl Scale {
     #[inline]
     pub fn float(self, mantissa: i64) -> f64 {
         (f64::from_bits(ROUNDER.to_bits().wrapping_add_signed(mantissa)) - ROUNDER) / self.power() as f64
+    }
+
+    /// Turns mantissas into the bits of their floats.
+    pub fn float_words(self, words: &mut [i64]) {
+        #[multiversion(targets("x86_64+avx2"))]
+        fn convert(scale: Scale, words: &mut [i64]) {
+            words.iter_mut().for_each(|word| *word = scale.float(*word).to_bits() as i64);
+        }
+        convert(self, words);
     }
 
     /// The mantissa that gives this float back bit for bit, if there is one.

@@ -95,39 +95,28 @@ pub fn decode(reader: &mut Reader<'_>, out: &mut [i64]) -> Decoded<()> {
         *seed = reader.signed()?;
     }
     let centre = reader.signed()?;
-    let restore = move |residual: i64| residual.wrapping_mul(factor).wrapping_add(centre);
-    match seeds {
-        [first] => {
-            let mut level = *first;
-            decode_residuals(reader, factor, rest, |residual| {
-                level = level.wrapping_add(restore(residual));
-                level
-            })
+    let (mut level, mut slope) = (seeds.first().copied().unwrap_or(0), seeds.get(1).copied().unwrap_or(0));
+    level = level.wrapping_add(slope);
+    seeds.iter_mut().skip(1).for_each(|second| *second = level);
+    for block in rest.chunks_mut(BLOCK_LENGTH) {
+        match factor {
+            0 => block.fill(0),
+            _ => block::decode(reader, block)?,
         }
-        [first, second] => {
-            let mut slope = *second;
-            let mut level = first.wrapping_add(slope);
-            *second = level;
-            decode_residuals(reader, factor, rest, |residual| {
-                slope = slope.wrapping_add(restore(residual));
-                level = level.wrapping_add(slope);
-                level
-            })
+        let restore = |residual: i64| residual.wrapping_mul(factor).wrapping_add(centre);
+        match order {
+            0 => block.iter_mut().for_each(|number| *number = restore(*number)),
+            1 => block.iter_mut().for_each(|number| *number = advance(&mut level, restore(*number))),
+            _ => {
+                block.iter_mut().for_each(|number| *number = advance(&mut level, advance(&mut slope, restore(*number))))
+            }
         }
-        _ => decode_residuals(reader, factor, rest, restore),
     }
+    Ok(())
 }
 
 #[inline]
-fn decode_residuals(
-    reader: &mut Reader<'_>,
-    factor: i64,
-    out: &mut [i64],
-    mut finish: impl FnMut(i64) -> i64,
-) -> Decoded<()> {
-    if factor == 0 {
-        out.fill_with(|| finish(0));
-        return Ok(());
-    }
-    out.chunks_mut(BLOCK_LENGTH).try_for_each(|block| block::decode(reader, block, &mut finish))
+fn advance(total: &mut i64, by: i64) -> i64 {
+    *total = total.wrapping_add(by);
+    *total
 }

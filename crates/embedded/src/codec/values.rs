@@ -1,10 +1,11 @@
 //! A column of integers, floats or both, with a summary where it is long enough to pay for one.
 
+use multiversion::multiversion;
 use tidemark_model::{Summary, Value};
 
 use super::decimal::Scale;
 use super::integers;
-use crate::run::{fill, float_word, join_value, uniform, word_float};
+use crate::run::{fill, float_word, join_value, split_value, uniform, word_float};
 use crate::wire::{Decoded, Malformed, Put, Reader};
 
 /// A summary takes about 15 bytes, so from this length on it adds under 0.03 bytes a point.
@@ -115,16 +116,21 @@ fn is_whole(float: f64) -> bool {
     float as i64 as f64 == float
 }
 
+#[multiversion(targets("x86_64+avx2"))]
 fn float_codes(floats: &[f64], codes: &mut Vec<i64>, corrections: &mut Vec<i64>) -> (Form, u8) {
     let Some(scale) = choose_scale(floats) else {
         codes.extend(floats.iter().map(|&float| float_word(float).rotate_left(1)));
         return (Form::Bits, 0);
     };
-    codes.extend(floats.iter().map(|&float| scale.round(float)));
-    corrections.clear();
-    let correction = |(&float, &code)| float_word(float).wrapping_sub(float_word(scale.float(code)));
-    corrections.extend(floats.iter().zip(&*codes).map(correction));
-    (Form::Decimal(scale), if corrections.iter().fold(0, |any, bits| any | bits) == 0 { 0 } else { CORRECTED })
+    codes.resize(floats.len(), 0);
+    corrections.resize(floats.len(), 0);
+    let mut any_correction = 0;
+    for ((&float, code), correction) in floats.iter().zip(codes).zip(corrections) {
+        *code = scale.round(float);
+        *correction = float_word(float).wrapping_sub(float_word(scale.float(*code)));
+        any_correction |= *correction;
+    }
+    (Form::Decimal(scale), if any_correction == 0 { 0 } else { CORRECTED })
 }
 
 /// The scale that suits a sample, unless over a third of it is no short decimal.
@@ -224,11 +230,11 @@ impl<'a> Column<'a> {
             integers::decode(&mut self.rest, words)?;
             match self.form {
                 Form::Integer => {}
-                Form::Decimal(scale) => words.iter_mut().for_each(|word| *word = float_word(scale.float(*word))),
+                Form::Decimal(scale) => scale.float_words(words),
                 Form::Bits => words.iter_mut().for_each(|word| *word = word.rotate_right(1)),
             }
         } else {
-            words.fill(crate::run::split_value(self.form.value(self.summary[0])).0);
+            words.fill(split_value(self.form.value(self.summary[0])).0);
         }
         fill(is_float, words.len(), !matches!(self.form, Form::Integer));
         if self.flags & CORRECTED != 0 {

@@ -11,15 +11,17 @@ use crate::codec::decimal::{MAX_MANTISSA, Scale};
 use crate::run::{Run, float_word, split_value, uniform};
 use crate::wire::{byte_length, short_word_at, unzigzag, word_at, zigzag};
 
-/// A control byte: the code's length in bits 0 to 3, the time's in bits 4 to 6, and this.
+/// A control byte: the record's length in bits 0 to 3, the time's in bits 4 to 6, and this.
 const FLOAT: u8 = 0x80;
 /// No time takes seven bytes, which frees these. One byte of [`Form`] follows.
 const NEW_FORM: u8 = 0x70;
 /// The two ends of a window follow.
 const DELETE: u8 = 0x71;
 
-/// A change of form, and a point written with one 16-byte store.
-const MAX_WRITE_BYTES: usize = 18;
+/// A point is written as two whole words, of which the second may overlap the first.
+const POINT_BYTES: usize = 16;
+/// A change of form, and a point.
+const MAX_WRITE_BYTES: usize = 2 + POINT_BYTES;
 const FIRST_CAPACITY: usize = 64;
 
 /// How points are coded until further notice.
@@ -63,7 +65,7 @@ impl Form {
         let Some(scale) = self.scale() else { return };
         let (words, is_float) = (&mut run.words[positions.clone()], &run.is_float[positions]);
         match uniform(is_float) {
-            Some(true) => words.iter_mut().for_each(|word| *word = float_word(scale.float(*word))),
+            Some(true) => scale.float_words(words),
             Some(false) if scale.places() == 0 => {}
             _ => {
                 for (word, &is_float) in words.iter_mut().zip(is_float) {
@@ -78,7 +80,8 @@ impl Form {
 
 #[derive(Default)]
 pub struct Buffer {
-    bytes: Vec<u8>,
+    bytes: Box<[u8]>,
+    length: u32,
     last_ms: i64,
     last_code: i64,
     step_ms: i32,
@@ -101,22 +104,37 @@ impl Buffer {
     }
 
     pub fn capacity(&self) -> usize {
-        self.bytes.capacity()
+        self.bytes.len()
     }
 
     #[inline]
     pub fn has_room(&self) -> bool {
-        self.bytes.capacity() - self.bytes.len() >= MAX_WRITE_BYTES
+        self.bytes.len() - self.length as usize >= MAX_WRITE_BYTES
     }
 
     /// Makes room, and says how many bytes that took.
     pub fn grow(&mut self) -> usize {
-        let before = self.bytes.capacity();
-        self.bytes.reserve_exact(before + (before / 2).max(FIRST_CAPACITY) - self.bytes.len());
-        self.bytes.capacity() - before
+        let mut bytes = std::mem::take(&mut self.bytes).into_vec();
+        let more = (bytes.len() / 2).max(FIRST_CAPACITY);
+        bytes.reserve_exact(more);
+        bytes.resize(bytes.len() + more, 0);
+        self.bytes = bytes.into();
+        more
     }
 
+    /// Reads what a push will touch, to bring it into the processor's cache.
     #[inline]
+    pub fn touch(&self) -> u8 {
+        self.bytes.get(self.length as usize + POINT_BYTES / 2).copied().unwrap_or(0) ^ self.form.0
+    }
+
+    fn push_record(&mut self, record: &[u8]) {
+        self.bytes[self.length as usize..][..record.len()].copy_from_slice(record);
+        (self.length, self.records) = (self.length + record.len() as u32, self.records + 1);
+    }
+
+    /// There must be room.
+    #[inline(always)]
     pub fn push(&mut self, point: Point) {
         let code = match self.form.code(point.value) {
             Some(code) if self.form.in_millis() == point.time.in_millis() => code,
@@ -124,13 +142,13 @@ impl Buffer {
         };
         let step_ms = point.time.ms() - self.last_ms;
         let (time, change) = (zigzag(step_ms - i64::from(self.step_ms)), zigzag(code.wrapping_sub(self.last_code)));
-        let (time_length, change_length) = (byte_length(time), byte_length(change));
-        let is_float = matches!(point.value, Value::Float(_));
-        let control = (time_length << 4 | change_length) as u8 | if is_float { FLOAT } else { 0 };
-        let record = u128::from(time << 8 | u64::from(control)) | u128::from(change) << (8 + 8 * time_length);
-        let end = self.bytes.len() + 1 + time_length + change_length;
-        self.bytes.extend_from_slice(&record.to_le_bytes());
-        self.bytes.truncate(end);
+        let time_length = byte_length(time) % 8;
+        let (length, is_float) = (1 + time_length + byte_length(change), matches!(point.value, Value::Float(_)));
+        let control = (time_length << 4 | length) as u8 | if is_float { FLOAT } else { 0 };
+        let record = &mut self.bytes[self.length as usize..][..POINT_BYTES];
+        record[..8].copy_from_slice(&(time << 8 | u64::from(control)).to_le_bytes());
+        record[1 + time_length..][..8].copy_from_slice(&change.to_le_bytes());
+        self.length += length as u32;
         self.disordered |= step_ms <= 0;
         (self.last_ms, self.step_ms) = (point.time.ms(), expected_step(step_ms));
         (self.last_code, self.last_is_float) = (code, is_float);
@@ -145,15 +163,12 @@ impl Buffer {
             Value::Integer(_) => self.form.code(point.value).map(|_| scale),
         });
         self.form = Form::new(scale, point.time.in_millis());
-        self.bytes.extend([NEW_FORM, self.form.0]);
-        self.records += 1;
+        self.push_record(&[NEW_FORM, self.form.0]);
         self.form.code(point.value).expect("the form was chosen for this value")
     }
 
     pub fn delete(&mut self, window: Window) {
-        self.bytes.push(DELETE);
-        self.bytes.extend([window.start_ms, window.end_ms].into_iter().flat_map(i64::to_le_bytes));
-        self.records += 1;
+        self.push_record(&[&[DELETE][..], &window.start_ms.to_le_bytes(), &window.end_ms.to_le_bytes()].concat());
         self.disordered = true;
     }
 
@@ -171,7 +186,7 @@ impl Buffer {
 
     /// Decodes the first `records` records, into ascending time.
     pub fn read(&self, records: u32, run: &mut Run) {
-        let bytes = self.bytes.as_slice();
+        let bytes = &*self.bytes;
         let mut end = records as usize;
         run.resize(end);
         let (mut offset, mut length, mut form) = (0, 0, Form::default());
@@ -180,16 +195,21 @@ impl Buffer {
             let start = length;
             let columns = run.times[start..end].iter_mut().zip(&mut run.words[start..]).zip(&mut run.is_float[start..]);
             for ((time, word), is_float) in columns {
-                let control = bytes[offset];
-                let (time_length, change_length) = (usize::from(control >> 4 & 7), usize::from(control & 15));
+                // A whole point's room was free when each record was written.
+                let record = &bytes[offset..offset + POINT_BYTES];
+                let (time_length, record_length) = (usize::from(record[0] >> 4 & 7), usize::from(record[0] & 15));
                 if time_length == 7 {
                     break;
                 }
-                let step = i64::from(step_ms) + unzigzag(short_word_at(bytes, offset + 1, time_length));
+                let step = i64::from(step_ms) + unzigzag(short_word_at(record, 1, time_length));
                 (ms, step_ms) = (ms + step, expected_step(step));
-                code = code.wrapping_add(unzigzag(short_word_at(bytes, offset + 1 + time_length, change_length)));
-                (*time, *word, *is_float) = (ms, code, control & FLOAT != 0);
-                offset += 1 + time_length + change_length;
+                code = code.wrapping_add(unzigzag(short_word_at(
+                    record,
+                    1 + time_length,
+                    record_length - 1 - time_length,
+                )));
+                (*time, *word, *is_float) = (ms, code, record[0] & FLOAT != 0);
+                offset += record_length;
                 length += 1;
             }
             form.finish(run, start..length);

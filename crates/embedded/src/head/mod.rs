@@ -3,6 +3,7 @@
 mod buffer;
 
 use hashbrown::HashMap;
+use multiversion::multiversion;
 use roaring::RoaringBitmap;
 use tidemark_model::{Point, Window};
 
@@ -13,6 +14,7 @@ use crate::tombstone::Tombstone;
 /// Neighbouring ordinals share a page. Collectors repeat their order, so this keeps the table small enough for the
 /// processor's cache and walks the buffers in sequence, while a lone active series wastes little.
 const PAGE_SERIES: u32 = 32;
+const GROUP_POINTS: usize = 64;
 
 /// The window that nothing is in, and that [`widen`] grows from.
 pub const NO_TIME: Window = Window { start_ms: i64::MAX, end_ms: 0 };
@@ -23,7 +25,8 @@ pub fn widen(window: &mut Window, first_ms: i64, last_ms: i64) {
 }
 
 pub struct Head {
-    pages: HashMap<u64, Vec<Buffer>>,
+    pages: Vec<Vec<Buffer>>,
+    page_numbers: HashMap<u64, u32>,
     present: HashMap<Family, RoaringBitmap>,
     /// Covers every point.
     pub window: Window,
@@ -37,36 +40,60 @@ pub struct Head {
 
 impl Default for Head {
     fn default() -> Self {
-        let (pages, present) = Default::default();
-        Self { pages, present, window: NO_TIME, series: 0, points: 0, bytes: 0, largest_bytes: 0 }
+        let (pages, page_numbers, present) = Default::default();
+        Self { pages, page_numbers, present, window: NO_TIME, series: 0, points: 0, bytes: 0, largest_bytes: 0 }
     }
 }
 
-/// The key of a series' page, and its place there.
 #[inline]
-fn locate(series: SeriesId) -> (u64, usize) {
-    (
-        u64::from(series.family.0) << 32 | u64::from(series.ordinal / PAGE_SERIES),
-        (series.ordinal % PAGE_SERIES) as usize,
-    )
+fn page_key(series: SeriesId) -> u64 {
+    u64::from(series.family.0) << 32 | u64::from(series.ordinal / PAGE_SERIES)
+}
+
+#[inline]
+fn place(series: SeriesId) -> usize {
+    (series.ordinal % PAGE_SERIES) as usize
+}
+
+/// Each point is for another series, so each misses the processor's cache twice. The first two loops do little else,
+/// which lets many misses be under way at once.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
+fn push_group(head: &mut Head, points: &[(SeriesId, Point)]) {
+    let mut pages = [0; GROUP_POINTS];
+    for (page, &(series, _)) in pages.iter_mut().zip(points) {
+        *page = head.page_numbers.get(&page_key(series)).copied().unwrap_or_else(|| head.add_page(series));
+    }
+    let buffers =
+        pages.iter().zip(points).filter_map(|(&page, &(series, _))| head.pages[page as usize].get(place(series)));
+    std::hint::black_box(buffers.fold(0, |any, buffer| any | buffer.touch()));
+    let mut window = head.window;
+    for (&page, &(series, point)) in pages.iter().zip(points) {
+        widen(&mut window, point.time.ms(), point.time.ms());
+        let buffer = match head.pages[page as usize].get_mut(place(series)) {
+            Some(buffer) if buffer.has_room() => buffer,
+            _ => head.make_room(page, series),
+        };
+        buffer.push(point);
+    }
+    (head.window, head.points) = (window, head.points + points.len() as u64);
 }
 
 impl Head {
-    #[inline]
-    pub fn push(&mut self, series: SeriesId, point: Point) {
-        widen(&mut self.window, point.time.ms(), point.time.ms());
-        self.points += 1;
-        let (page, place) = locate(series);
-        match self.pages.get_mut(&page).and_then(|page| page.get_mut(place)) {
-            Some(buffer) if buffer.has_room() => buffer.push(point),
-            _ => self.make_room(series).push(point),
-        }
+    pub fn push(&mut self, points: &[(SeriesId, Point)]) {
+        points.chunks(GROUP_POINTS).for_each(|group| push_group(self, group));
     }
 
     #[cold]
-    fn make_room(&mut self, series: SeriesId) -> &mut Buffer {
-        let (page, place) = locate(series);
-        let page = self.pages.entry(page).or_default();
+    fn add_page(&mut self, series: SeriesId) -> u32 {
+        let number = self.pages.len() as u32;
+        self.pages.push(Vec::new());
+        self.page_numbers.insert(page_key(series), number);
+        number
+    }
+
+    #[cold]
+    fn make_room(&mut self, page: u32, series: SeriesId) -> &mut Buffer {
+        let (page, place) = (&mut self.pages[page as usize], place(series));
         if page.len() <= place {
             let (before, after) = (page.capacity(), (place + 1).next_power_of_two());
             page.reserve_exact(after - page.len());
@@ -89,15 +116,15 @@ impl Head {
         for family in tombstone.family.parts() {
             let present = self.present(family, tombstone.window);
             for ordinal in present.map(|present| present & &tombstone.ordinals).unwrap_or_default() {
-                self.make_room(SeriesId { family, ordinal }).delete(tombstone.window);
+                let series = SeriesId { family, ordinal };
+                self.make_room(self.page_numbers[&page_key(series)], series).delete(tombstone.window);
             }
         }
     }
 
     #[inline]
     pub fn buffer(&self, series: SeriesId) -> Option<&Buffer> {
-        let (page, place) = locate(series);
-        self.pages.get(&page)?.get(place)
+        self.pages[*self.page_numbers.get(&page_key(series))? as usize].get(place(series))
     }
 
     /// The series of a family that may have points here in a window.

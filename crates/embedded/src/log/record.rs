@@ -1,7 +1,10 @@
-//! The four kinds of change. A change is applied from its record, so a restart repeats exactly what happened.
+//! The four kinds of change, and their bytes in the log.
+
+use std::borrow::Cow;
 
 use bytes::Bytes;
-use tidemark_model::{Point, Result, Tag, Timestamp, Uid, Window};
+use multiversion::multiversion;
+use tidemark_model::{Point, Tag, Timestamp, Uid, Window};
 
 use crate::ids::{Family, SeriesId};
 use crate::run::{join_value, split_value};
@@ -17,21 +20,21 @@ const DELETE: u8 = 4;
 /// top bits, which say this instead.
 const IN_MILLIS: usize = 1 << 3;
 const FLOAT: usize = 1 << 7;
-/// The control bytes and the longest fields, the last written as a whole word.
-const MAX_POINT_BYTES: usize = 2 + 5 + 5 + 6 + 8;
+/// Each field is written as a whole word, which the next overlaps.
+const MAX_POINT_BYTES: usize = 2 + 4 * 8;
 
 pub enum Record<'a> {
-    Points(Points<'a>),
+    Points(Cow<'a, [(SeriesId, Point)]>),
     Entries(Vec<(Bytes, Option<Bytes>)>),
     Series(Vec<(SeriesId, Vec<Tag>)>),
     Delete(Tombstone),
 }
 
-impl<'a> Record<'a> {
-    pub fn decode(record: &'a [u8]) -> Decoded<Self> {
+impl Record<'_> {
+    pub fn decode(record: &[u8]) -> Decoded<Self> {
         let mut reader = Reader(record);
         match reader.byte()? {
-            POINTS => Ok(Self::Points(Points(reader.0))),
+            POINTS => decode_points(reader.0).map(|points| Self::Points(points.into())),
             ENTRIES => decode_entries(&Bytes::copy_from_slice(reader.0)).map(Self::Entries),
             SERIES => decode_series(reader).map(Self::Series),
             DELETE => Tombstone::decode(&mut reader).map(Self::Delete),
@@ -40,63 +43,52 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Sets `out` to a record of points. Each gives its family, ordinal and time as changes from the point before.
-#[inline]
-pub fn encode_points(points: impl Iterator<Item = Result<(SeriesId, Point)>>, out: &mut Vec<u8>) -> Result<()> {
-    out.clear();
-    out.reserve(1 + 10 * points.size_hint().1.unwrap_or(0) + MAX_POINT_BYTES);
-    out.push(POINTS);
-    let mut previous = [0i64; 3];
-    for point in points {
-        let (series, point) = point?;
+/// A record of points, in the memory of `room`. Each gives its family, ordinal and time as changes from the one before.
+#[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
+pub fn encode_points<'a>(points: &[(SeriesId, Point)], room: &'a mut Vec<u8>) -> &'a [u8] {
+    room.resize(room.len().max(1 + points.len() * MAX_POINT_BYTES), 0);
+    let (out, mut length, mut previous) = (room.as_mut_slice(), 1, [0i64; 3]);
+    out[0] = POINTS;
+    for &(series, point) in points {
         let (word, is_float) = split_value(point.value);
         let current = [series.family.0.into(), series.ordinal.into(), point.time.ms()];
         let change = |field: usize| zigzag(current[field] - previous[field]);
         let fields = [change(0), change(1), change(2), if is_float { word as u64 } else { zigzag(word) }];
-        previous = current;
-
-        let mut end = out.len() + 2;
-        let start = end - 2;
-        out.extend_from_slice(&[0; MAX_POINT_BYTES]);
         let mut control = usize::from(point.time.in_millis()) * IN_MILLIS + usize::from(is_float) * FLOAT;
+        let (out, mut end) = (&mut out[length..][..MAX_POINT_BYTES], 2);
         for (place, field) in fields.into_iter().enumerate() {
             out[end..end + 8].copy_from_slice(&field.to_le_bytes());
             control |= byte_length(field) << (4 * place);
             end += byte_length(field);
         }
-        out[start..start + 2].copy_from_slice(&(control as u16).to_le_bytes());
-        out.truncate(end);
+        out[..2].copy_from_slice(&(control as u16).to_le_bytes());
+        (length, previous) = (length + end, current);
     }
-    Ok(())
+    &out[..length]
 }
 
-pub struct Points<'a>(&'a [u8]);
-
-impl Points<'_> {
-    #[inline]
-    pub fn each(self, mut take: impl FnMut(SeriesId, Point)) -> Decoded<()> {
-        let (bytes, mut offset) = (self.0, 0);
-        let (mut family, mut ordinal, mut ms) = (0u32, 0u32, 0i64);
-        while offset < bytes.len() {
-            let control = short_word_at(bytes, offset, 2) as usize;
-            offset += 2;
-            let mut field = |length: usize| {
-                offset += length;
-                short_word_at(bytes, offset - length, length)
-            };
-            family = family.wrapping_add(unzigzag(field(control & 7)) as u32);
-            ordinal = ordinal.wrapping_add(unzigzag(field(control >> 4 & 7)) as u32);
-            ms = ms.wrapping_add(unzigzag(field(control >> 8 & 15)));
-            let (word, is_float) = (field(control >> 12), control & FLOAT != 0);
-            if offset > bytes.len() || !Window::ALL.contains(ms) {
-                return Err(Malformed("a point is malformed"));
-            }
-            let value = join_value(if is_float { word as i64 } else { unzigzag(word) }, is_float);
-            let time = Timestamp::from_stored(ms, control & IN_MILLIS != 0);
-            take(SeriesId { family: Family(family), ordinal }, Point { time, value });
+fn decode_points(bytes: &[u8]) -> Decoded<Vec<(SeriesId, Point)>> {
+    let (mut points, mut offset) = (Vec::with_capacity(bytes.len() / 4), 0);
+    let (mut family, mut ordinal, mut ms) = (0u32, 0u32, 0i64);
+    while offset < bytes.len() {
+        let control = short_word_at(bytes, offset, 2) as usize;
+        offset += 2;
+        let mut field = |length: usize| {
+            offset += length;
+            short_word_at(bytes, offset - length, length)
+        };
+        family = family.wrapping_add(unzigzag(field(control & 7)) as u32);
+        ordinal = ordinal.wrapping_add(unzigzag(field(control >> 4 & 7)) as u32);
+        ms = ms.wrapping_add(unzigzag(field(control >> 8 & 15)));
+        let (word, is_float) = (field(control >> 12), control & FLOAT != 0);
+        if offset > bytes.len() || !Window::ALL.contains(ms) {
+            return Err(Malformed("a point is malformed"));
         }
-        Ok(())
+        let value = join_value(if is_float { word as i64 } else { unzigzag(word) }, is_float);
+        let time = Timestamp::from_stored(ms, control & IN_MILLIS != 0);
+        points.push((SeriesId { family: Family(family), ordinal }, Point { time, value }));
     }
+    Ok(points)
 }
 
 /// A record of changes to index entries, which take effect together.

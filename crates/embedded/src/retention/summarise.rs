@@ -165,11 +165,9 @@ impl Summariser<'_> {
         let points = self.summaries.drain(..).flat_map(|(series, summary)| {
             let time = Timestamp::from_stored(summary.first_ms, false);
             let parts = series.family.parts().skip(1).zip(fields(&summary));
-            parts.map(move |(family, value)| Ok((SeriesId { family, ..series }, Point { time, value })))
+            parts.map(move |(family, value)| (SeriesId { family, ..series }, Point { time, value }))
         });
-        let mut record = Vec::new();
-        encode_points(points, &mut record)?;
-        self.engine.append_patiently(&record).map(drop)
+        self.engine.append_patiently(encode_points(&points.collect::<Vec<_>>(), &mut Vec::new())).map(drop)
     }
 }
 

@@ -15,6 +15,8 @@ pub struct ChunkDecoder<'a> {
     at: PageRef,
     pub page: ChunkPage,
     clocks: SortedCursor<'a>,
+    /// The number that `clocks` is at, or 0.
+    clock_at: u64,
     pub run: Run,
     /// The chunk, less its ordinal, whose times `run` holds. Neighbouring series mostly have the same.
     clock_in_run: Option<Chunk>,
@@ -22,8 +24,16 @@ pub struct ChunkDecoder<'a> {
 
 impl<'a> ChunkDecoder<'a> {
     pub fn new(segment: &'a Segment) -> Self {
-        let (at, page, run) = Default::default();
-        Self { segment, at, page, clocks: SortedCursor::new(&segment.file, segment.clocks), run, clock_in_run: None }
+        let (at, page, clock_at, run) = Default::default();
+        Self {
+            segment,
+            at,
+            page,
+            clocks: SortedCursor::new(&segment.file, segment.clocks),
+            clock_at,
+            run,
+            clock_in_run: None,
+        }
     }
 
     fn damage(&self, malformed: Malformed) -> Error {
@@ -64,7 +74,14 @@ impl<'a> ChunkDecoder<'a> {
                 (*ms, next_ms) = (next_ms, next_ms + step_ms);
             }
         } else {
-            let mut reader = Reader(self.clocks.get(&number_key(chunk.clock))?.flatten().unwrap_or_default());
+            // Clocks are numbered as they first appear, so the one wanted is mostly the next.
+            match chunk.clock.wrapping_sub(std::mem::take(&mut self.clock_at)) {
+                1 if chunk.clock > 1 => self.clocks.advance()?,
+                _ => self.clocks.seek(&number_key(chunk.clock))?,
+            }
+            self.clock_at = chunk.clock;
+            let entry = self.clocks.entry().filter(|(key, _)| Reader(key).ordered() == Ok(chunk.clock));
+            let mut reader = Reader(entry.and_then(|(_, clock)| clock).unwrap_or_default());
             let mut decoded = integers::decode(&mut reader, times);
             if chunk.unit == Unit::Mixed {
                 let mut flags = vec![0; chunk.count];

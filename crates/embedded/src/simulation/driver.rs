@@ -116,7 +116,7 @@ impl Change {
                 for (token, (_, points)) in tokens.iter().zip(writes) {
                     points.iter().for_each(|&point| batch.push(token, point));
                 }
-                engine.write(&batch, &mut Vec::new(), &mut ticket).map(|()| ticket)
+                engine.write(&batch, &mut ticket).map(|()| ticket)
             }
             Self::Delete(metric, host, window) => {
                 let mut selector = Selector::metric(uid(engine, UidKind::Metric, metric)?, Kind::Number);

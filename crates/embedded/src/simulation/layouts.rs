@@ -141,7 +141,7 @@ fn postings_select_what_testing_every_series_would() {
         tokens
             .iter()
             .for_each(|token| batch.push(token, Point { time: Timestamp::from_seconds(1), value: Value::Integer(1) }));
-        engine.write(&batch, &mut Vec::new(), &mut Ticket::default()).unwrap();
+        engine.write(&batch, &mut Ticket::default()).unwrap();
         engine.flush_frozen().unwrap();
         all.extend(keys);
     }
