@@ -50,6 +50,7 @@ pub struct Engine {
     pub log: Log,
     version: RwLock<Arc<Version>>,
     pub caches: Caches,
+    pub uid_widths: Mutex<UidWidths>,
     /// Whether the newest generation is over its budget.
     is_full: AtomicBool,
     pub flush_failure: Mutex<Option<Error>>,
@@ -82,6 +83,7 @@ impl Engine {
             publishing: Mutex::default(),
             ordering: Mutex::default(),
             caches: Caches::default(),
+            uid_widths: Mutex::default(),
             is_full: AtomicBool::default(),
             flush_failure: Mutex::default(),
             stopping: AtomicBool::default(),
@@ -106,10 +108,6 @@ impl Engine {
             change(Arc::make_mut(&mut version));
             old
         };
-    }
-
-    pub fn uid_widths(&self) -> UidWidths {
-        self.version.read().stored.checkpoint.uid_widths
     }
 
     pub fn check_stopping(&self) -> Result<()> {

@@ -55,7 +55,8 @@ use crate::workers::Workers;
 /// How to open a store.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
-    /// `None` keeps the store's own, which for a new one are OpenTSDB's defaults. They may grow but not shrink.
+    /// The least widths. `None` keeps the store's own, which begin as OpenTSDB's defaults. They never shrink, and one
+    /// grows by itself when its UIDs run out.
     pub uid_widths: Option<UidWidths>,
     /// What happens to old data.
     pub retention: Retention,

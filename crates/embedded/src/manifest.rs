@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use tidemark_model::{Result, UidKind, UidWidths};
+use tidemark_model::Result;
 
 use crate::OpenError;
 use crate::disk::Disk;
@@ -92,10 +92,9 @@ impl Manifest {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let Checkpoint { store_id, is_backup, uid_widths, generation, deletes } = self.checkpoint;
+        let Checkpoint { store_id, is_backup, generation, deletes } = self.checkpoint;
         let mut out =
             [&MAGIC[..], &FORMAT_VERSION.to_le_bytes(), &store_id.to_le_bytes(), &[is_backup.into()]].concat();
-        out.extend(UidKind::ALL.map(|kind| uid_widths.of(kind) as u8));
         out.put_varint(generation);
         out.put_varint(deletes);
         out.put_varint(self.index.len() as u64);
@@ -123,11 +122,9 @@ impl Manifest {
         let mut reader = Reader(bytes);
         reader.take(MAGIC.len() + size_of_val(&FORMAT_VERSION))?;
         let (store_id, is_backup) = (u64::from_le_bytes(reader.array()?), reader.byte()? != 0);
-        let [metric, tag_key, tag_value] = reader.array()?.map(|width| usize::from(width).clamp(1, 8));
-        let uid_widths = UidWidths { metric, tag_key, tag_value };
         let (generation, deletes) = (reader.varint()?, reader.varint()?);
         Ok(Self {
-            checkpoint: Checkpoint { store_id, is_backup, uid_widths, generation, deletes },
+            checkpoint: Checkpoint { store_id, is_backup, generation, deletes },
             index: reader.list(|reader| decode_file(FileKind::Index, reader))?,
             segments: reader.list(|reader| Ok((decode_file(FileKind::Segment, reader)?, reader.varint()?)))?,
             tombstones: reader.list(|reader| Tombstone::decode(reader).map(Arc::new))?,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use hashbrown::HashSet;
-use tidemark_model::{Error, Result, SeriesKey, TableId, Uid, UidKind, UidWidths};
+use tidemark_model::{Error, Result};
 
 use crate::disk::Disk;
 use crate::engine::Engine;
@@ -12,7 +12,7 @@ use crate::file::{FileInfo, FileKind, Files, PageFile};
 use crate::generation::{Budget, Generation};
 use crate::index::IndexFile;
 use crate::log::frames;
-use crate::log::record::{Edits, Record};
+use crate::log::record::Record;
 use crate::manifest::{self, Manifest};
 use crate::retention::Closed;
 use crate::segment::Segment;
@@ -43,7 +43,7 @@ impl Engine {
             None => outcome,
         };
         let names = list(&*disk)?;
-        let manifest = read_or_create_manifest(&*disk, &names, options.uid_widths.unwrap_or_default())?;
+        let manifest = read_or_create_manifest(&*disk, &names)?;
         let checkpoint = manifest.checkpoint;
         let mut logs: Vec<u64> = names.iter().filter_map(|name| frames::generation_of(name)).collect();
         logs.retain(|&generation| generation > checkpoint.generation);
@@ -86,51 +86,19 @@ impl Engine {
             engine.log.fail(error);
         }
         check(Closed::load(&engine.version()).map(|closed| *engine.closed.write() = closed))?;
-        if let Some(widths) = options.uid_widths {
-            engine.set_uid_widths(widths)?;
-        }
+        check(engine.load_uid_widths(options.uid_widths))?;
         Ok(engine)
-    }
-
-    /// Widths shape only TSUIDs, and so the rows of metadata that are keyed by them.
-    fn set_uid_widths(&self, new: UidWidths) -> Result<()> {
-        let old = self.uid_widths();
-        if new == old {
-            return Ok(());
-        }
-        if let Some(kind) = UidKind::ALL.into_iter().find(|&kind| new.of(kind) < old.of(kind)) {
-            let (stored, asked) = (old.of(kind), new.of(kind));
-            return Err(Error::Invalid(format!(
-                "UIDs of {kind} are {stored} bytes wide in this store, and cannot be narrowed to {asked}"
-            )));
-        }
-        let mut edits = Edits::default();
-        self.move_cells(TableId::SeriesMeta, &mut edits, |cell| {
-            Some(SeriesKey::from_tsuid_bytes(&cell.row, old)?.as_ref().tsuid_bytes(new))
-        })?;
-        self.move_cells(TableId::UidMeta, &mut edits, |cell| {
-            let kind = UidKind::parse(str::from_utf8(cell.column.strip_suffix(b"_meta")?).ok()?)?;
-            let mut row = Vec::new();
-            Uid::from_bytes(&cell.row).write(new.of(kind), &mut row);
-            Some(row)
-        })?;
-        // Not logged: one manifest brings in both the moved rows and the widths.
-        self.log.failure().map_or(Ok(()), Err)?;
-        self.apply(self.version().active(), Record::decode(edits.record())?, edits.record().len());
-        self.update(|version| Arc::make_mut(&mut version.stored).checkpoint.uid_widths = new);
-        self.flush()
     }
 }
 
-fn read_or_create_manifest(disk: &dyn Disk, names: &[String], uid_widths: UidWidths) -> Result<Manifest, OpenError> {
+fn read_or_create_manifest(disk: &dyn Disk, names: &[String]) -> Result<Manifest, OpenError> {
     if names.iter().any(|name| name == manifest::NAME) {
         return Manifest::read(disk);
     }
     if names.iter().any(|name| is_data_file(name) || frames::generation_of(name).is_some()) {
         return Err(disk.damage(manifest::NAME, 0, Malformed("the file is missing, but data files are there")).into());
     }
-    let checkpoint =
-        Checkpoint { store_id: crate::random_id(), is_backup: false, uid_widths, generation: 0, deletes: 0 };
+    let checkpoint = Checkpoint { store_id: crate::random_id(), is_backup: false, generation: 0, deletes: 0 };
     let manifest = Manifest { checkpoint, index: Vec::new(), segments: Vec::new(), tombstones: Vec::new() };
     manifest.write(disk)?;
     Ok(manifest)

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use tidemark_model::UidWidths;
-
 use crate::file::PageFile;
 use crate::generation::Generation;
 use crate::ids::Family;
@@ -31,7 +29,6 @@ pub struct Checkpoint {
     pub store_id: u64,
     /// Whether this is a backup that has taken no writes of its own, and so may be brought up to date.
     pub is_backup: bool,
-    pub uid_widths: UidWidths,
     /// The last generation that the files hold.
     pub generation: u64,
     /// How many deletes there had been at its end.

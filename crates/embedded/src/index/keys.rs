@@ -28,6 +28,7 @@ pub enum Space {
     Table = b't',
     /// From name to UID.
     Uid = b'u',
+    Widths = b'w',
     /// How far a family has been aged into summaries.
     Aged = b'z',
 }

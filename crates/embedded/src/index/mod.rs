@@ -13,6 +13,7 @@ mod select;
 mod series;
 pub mod series_entries;
 pub mod table;
+mod widths;
 
 pub use cursor::Cursor;
 pub use file::{IndexFile, IndexWriter};

@@ -161,7 +161,7 @@ impl Engine {
     pub fn assign(&self, kind: UidKind, names: &[&str]) -> Result<Vec<Result<Uid>>> {
         let naming = self.naming.write();
         let (mut changes, mut new) = (Naming::new(kind), HashMap::new());
-        let (mut highest, widths) = (self.highest_uid(kind)?, self.uid_widths());
+        let mut highest = self.highest_uid(kind)?;
         let mut uids = Vec::with_capacity(names.len());
         for &name in names {
             let known = match new.get(name) {
@@ -170,12 +170,7 @@ impl Engine {
             };
             uids.push(match known {
                 Some(uid) => Ok(uid),
-                None if highest >= widths.max_uid(kind) => Err(Error::Limit(format!(
-                    "All Unique IDs for {kind} on {} bytes are already assigned, so '{name}' can have none. \
-                     Raise tsd.storage.uid.width.{} and restart",
-                    widths.of(kind),
-                    kind.as_str().trim_end_matches('s'),
-                ))),
+                None if highest.0 == u64::MAX => Err(Error::Limit(format!("No UID is left for '{name}'"))),
                 None => {
                     highest.0 += 1;
                     changes.bind(name, highest);
@@ -185,6 +180,7 @@ impl Engine {
             });
         }
         if !new.is_empty() {
+            self.widen_for(kind, highest)?;
             changes.set_highest(highest);
             changes.commit(self)?;
         }
@@ -194,13 +190,7 @@ impl Engine {
     pub fn adopt(&self, kind: UidKind, names: &[(Name, Uid)], highest: Uid) -> Result<Ticket> {
         let _naming = self.naming.write();
         let highest = names.iter().map(|&(_, uid)| uid).fold(highest.max(self.highest_uid(kind)?), Uid::max);
-        if highest > self.uid_widths().max_uid(kind) {
-            let width = self.uid_widths().of(kind);
-            return Err(Error::Invalid(format!(
-                "UID {} does not fit the {width} bytes that {kind} have here",
-                highest.0
-            )));
-        }
+        self.widen_for(kind, highest)?;
         let (version, mut changes) = (self.version(), Naming::new(kind));
         for (name, uid) in names {
             if let Some(other) = version.get_number(&uid_key(kind, name))? {

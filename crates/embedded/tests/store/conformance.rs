@@ -3,8 +3,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use tempfile::TempDir;
-use tidemark_embedded::{EmbeddedStore, Options};
-use tidemark_model::{Store, UidWidths};
+use tidemark_embedded::EmbeddedStore;
+use tidemark_model::Store;
 use tidemark_testkit::conformance::{self, Subject};
 
 use crate::open;
@@ -46,12 +46,4 @@ mod compacted {
 #[tokio::test(flavor = "multi_thread")]
 async fn every_case_passes_on_one_store_that_is_reopened() {
     conformance::run_all(&Settled::new(true)).await;
-}
-
-#[tokio::test]
-async fn a_full_uid_space_refuses_only_new_names() {
-    let directory = TempDir::new().unwrap();
-    let options =
-        Options { uid_widths: Some(UidWidths { tag_value: 1, ..UidWidths::default() }), ..Options::default() };
-    conformance::names::run_out_one_at_a_time(&EmbeddedStore::open(directory.path(), options).unwrap()).await;
 }

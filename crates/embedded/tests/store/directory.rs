@@ -56,28 +56,29 @@ async fn a_backup_copies_only_what_is_new_and_never_overwrites_another_store() {
 }
 
 #[tokio::test]
-async fn uids_can_be_widened_with_their_metadata_but_not_narrowed() {
+async fn uids_widen_with_their_metadata_when_they_run_out_or_are_told_to() {
     let directory = TempDir::new().unwrap();
     let open_with = |tag_value| {
         let uid_widths = Some(UidWidths { tag_value, ..UidWidths::default() });
         EmbeddedStore::open(directory.path(), Options { uid_widths, ..Options::default() })
     };
     let cells = [
-        (TableId::SeriesMeta, "ts_meta", vec![0, 0, 1, 0, 0, 1, 1], vec![0, 0, 1, 0, 0, 1, 0, 1]),
-        (TableId::UidMeta, "tagv_meta", vec![1], vec![0, 1]),
+        (TableId::SeriesMeta, "ts_meta", vec![0, 0, 1, 0, 0, 1, 1], vec![0, 0, 1, 0, 0, 1, 0, 0, 0, 1]),
+        (TableId::UidMeta, "tagv_meta", vec![1], vec![0, 0, 0, 1]),
     ];
     let narrow = open_with(1).unwrap();
     put_lines(&narrow, "m 1700000000 1 host=a").await;
     for (table, column, row, _) in cells.clone() {
         narrow.table(table).apply(&[Mutation { row, column: column.into(), value: Some(vec![7]) }]).await.unwrap();
     }
+    put_lines(&narrow, &(0..300).map(|host| format!("m 1700000000 1 host=h{host}\n")).collect::<String>()).await;
     let points = dump(&narrow).await;
+    assert_eq!((narrow.uid_widths().tag_value, points.len()), (2, 301));
     drop(narrow);
 
-    drop(open_with(2).unwrap());
-    assert!(open_with(1).is_err_and(|error| error.to_string().contains("cannot be narrowed")));
-    let wide = open(directory.path());
-    assert_eq!((wide.uid_widths().tag_value, dump(&*wide).await), (2, points));
+    drop(open_with(4).unwrap());
+    let wide = open_with(1).unwrap();
+    assert_eq!((wide.uid_widths().tag_value, dump(&wide).await), (4, points));
     for (table, _, _, row) in cells {
         let found = wide.table(table).scan(&[], None, 9).await.unwrap();
         assert_eq!(found.into_iter().map(|cell| cell.row).collect::<Vec<_>>(), [row]);

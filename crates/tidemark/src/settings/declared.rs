@@ -17,7 +17,7 @@ settings! {
         backend: Backend = key("tsd.storage.backend", "embedded");
         /// Where the embedded store keeps its files. Unset, it is `tidemark` in the user's data directory.
         data_dir: Option<PathBuf> = key("tsd.storage.data_dir", "").only(Embedded);
-        /// Bytes of a metric's UID in TSUIDs and row keys, from 1 to 8. Unset, it is 3, or what the embedded store has.
+        /// Bytes of a metric's UID in TSUIDs and row keys, from 1 to 8. Unset, it is 3. On the embedded store it grows.
         metric_width: Option<usize> = key("tsd.storage.uid.width.metric", "").within(1, 8);
         /// The same, for tag keys.
         tag_key_width: Option<usize> = key("tsd.storage.uid.width.tagk", "").within(1, 8);
