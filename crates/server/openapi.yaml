@@ -740,7 +740,7 @@ paths:
   /favicon.ico:
     get: {tags: [Pages], summary: The web UI's icon, responses: *file-responses}
   /q:
-    get:
+    get: &graph
       tags: [Pages]
       summary: A query as a picture or as text
       description: Takes the parameters of `GET /api/query`, and one of the flags `png`, `svg`, `ascii` and `json`.
@@ -777,6 +777,7 @@ paths:
             application/json: {schema: {type: object, required: [plotted, points, etags, timing]}}
         "302": {description: "With no flag, the graph opens in the web UI."}
         default: {$ref: "#/components/responses/PlainError"}
+    post: *graph
   /api/cardinality:
     get:
       tags: [Pages]

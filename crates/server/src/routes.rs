@@ -81,7 +81,7 @@ pub fn table() -> Vec<Route> {
         route("/", GET, Read, api::web::page),
         route("/s", GET, Read, api::web::asset),
         route("/favicon.ico", GET, Read, api::web::icon),
-        route("/q", GET, Read, api::graph::handle).query(),
+        route("/q", GET | POST, Read, api::graph::handle).query(),
         route("/api/cardinality", GET, Read, api::cardinality::summary).query(),
         route("/api/cardinality/growth", GET, Read, api::cardinality::growth).query(),
         route("/api/cardinality/tags", GET, Read, api::cardinality::tags).query(),
