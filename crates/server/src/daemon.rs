@@ -1,15 +1,15 @@
 //! What every connection shares.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Instant;
 
 use tidemark::{Database, Settings};
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
+use crate::http::BodyMemory;
 use crate::observe::rates::Rates;
 use crate::observe::statistics::Counters;
 use crate::observe::{Queries, Refusals, Throttle};
@@ -29,8 +29,7 @@ pub struct Daemon {
     pub routes: Vec<Route>,
     pub access: Access,
 
-    /// A permit for each KiB of request bodies that may be in memory.
-    pub body_memory: Arc<Semaphore>,
+    pub body_memory: BodyMemory,
     pub bulk_buffers: BulkBuffers,
 
     pub counters: Counters,
@@ -52,7 +51,7 @@ impl Daemon {
             connections: TaskTracker::new(),
             routes: routes::table(),
             access,
-            body_memory: Semaphore::new(db.settings().max_body_memory.0 >> 10).into(),
+            body_memory: BodyMemory::new(db.settings().max_body_memory),
             bulk_buffers: BulkBuffers::default(),
             counters: Counters::default(),
             refusals: Refusals::default(),

@@ -13,6 +13,10 @@ use tidemark_tools::{
     search, uid, upkeep,
 };
 
+/// A small HTTP write allocates dozens of times, and costs less with this than with the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const AFTER_HELP: &str = "`tsdb COMMAND --help` has examples.
 
 Commands work on the embedded store whether or not a daemon holds it. The exit status is 0 for success, 1 for a \

@@ -9,45 +9,73 @@ use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
 use hyper::{HeaderMap, StatusCode};
-use tidemark::ByteSize;
-use tokio::sync::OwnedSemaphorePermit;
+use tidemark::{ByteSize, Settings};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::time::timeout;
 
 use super::{ApiError, Result, header};
 use crate::daemon::Daemon;
 
-/// Compressed bodies above this size are inflated off the threads that serve connections.
-const INLINE_INFLATE_BYTES: usize = 64 << 10;
+/// OpenTSDB counts a larger body as chunked, however it is sent.
+const UNCHUNKED_BYTES: usize = 8192;
+/// The most that is inflated without giving other connections a turn.
+const INFLATE_STEP_BYTES: usize = 1 << 20;
+/// Beyond the stall timeout, a client gets a millisecond for each this many bytes that it has sent.
+const SLOWEST_BYTES_PER_MS: usize = 4;
 
-/// A body, with its share of the memory that all bodies may take.
+/// The memory that request bodies may take together. When it is used up, they wait, which slows their senders.
+pub struct BodyMemory {
+    total_kib: usize,
+    free_kib: Arc<Semaphore>,
+    /// Bodies that each hold a part of the memory could wait for each other for ever, so one at a time may go beyond.
+    overdraft: Arc<Semaphore>,
+}
+
+impl BodyMemory {
+    pub fn new(total: ByteSize) -> Self {
+        let total_kib = total.0 >> 10;
+        Self { total_kib, free_kib: Semaphore::new(total_kib).into(), overdraft: Semaphore::new(1).into() }
+    }
+
+    pub fn used_bytes(&self) -> usize {
+        (self.total_kib - self.free_kib.available_permits()) << 10
+    }
+
+    pub fn is_overdrawn(&self) -> bool {
+        self.overdraft.available_permits() == 0
+    }
+}
+
+/// A body, with its share of the memory.
 #[derive(Default)]
 pub struct Body {
     bytes: Bytes,
-    _share: Share,
+    share: Option<OwnedSemaphorePermit>,
+    overdraft: Option<OwnedSemaphorePermit>,
 }
 
 impl Body {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
-}
 
-#[derive(Default)]
-struct Share(Option<OwnedSemaphorePermit>);
-
-impl Share {
-    /// Never waits, because requests that each hold a part of the memory could wait for each other for ever.
-    fn grow_to(&mut self, bytes: usize, daemon: &Daemon) -> Result<()> {
-        within(bytes, daemon.settings().max_body_memory, "The request body", "tsd.limits.body_memory")?;
-        let more = (bytes >> 10).saturating_sub(self.0.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
-        let granted =
-            u32::try_from(more).ok().and_then(|more| daemon.body_memory.clone().try_acquire_many_owned(more).ok());
-        let granted = granted.ok_or_else(|| {
-            let limit = daemon.settings().max_body_memory;
-            ApiError::unavailable(format!("Request bodies fill all {limit} of tsd.limits.body_memory; try again"))
-        })?;
-        match &mut self.0 {
-            Some(held) => held.merge(granted),
-            None => self.0 = Some(granted),
+    async fn make_room(&mut self, bytes: usize, daemon: &Daemon) -> Result<()> {
+        let more_kib = (bytes >> 10).saturating_sub(self.share.as_ref().map_or(0, OwnedSemaphorePermit::num_permits));
+        if more_kib == 0 || self.overdraft.is_some() {
+            return Ok(());
+        }
+        let (memory, settings) = (&daemon.body_memory, daemon.settings());
+        tokio::select! {
+            biased;
+            Ok(more) = tokio::task::unconstrained(memory.free_kib.clone().acquire_many_owned(more_kib as u32)) => match &mut self.share {
+                Some(share) => share.merge(more),
+                None => self.share = Some(more),
+            },
+            Ok(overdraft) = memory.overdraft.clone().acquire_owned() => self.overdraft = Some(overdraft),
+            () = async { tokio::time::sleep(Duration::from_millis(settings.write_timeout_ms)).await } => {
+                let limit = settings.max_body_memory;
+                return Err(ApiError::unavailable(format!("Request bodies fill all {limit} of tsd.limits.body_memory")));
+            }
         }
         Ok(())
     }
@@ -59,9 +87,10 @@ enum Encoding {
     Deflate,
 }
 
-pub(super) async fn read(daemon: &Arc<Daemon>, headers: &HeaderMap, incoming: &mut Incoming) -> Result<Body> {
+pub(super) async fn read(daemon: &Daemon, headers: &HeaderMap, incoming: &mut Incoming) -> Result<Body> {
+    let mut body = Body::default();
     if incoming.is_end_stream() {
-        return Ok(Body::default());
+        return Ok(body);
     }
     let encoding = match header(headers, "content-encoding").map(str::to_ascii_lowercase).as_deref() {
         None | Some("" | "identity") => None,
@@ -72,61 +101,64 @@ pub(super) async fn read(daemon: &Arc<Daemon>, headers: &HeaderMap, incoming: &m
             return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, message));
         }
     };
-    let sent = receive(daemon, incoming).await?;
-    match encoding {
-        None => Ok(sent),
-        Some(encoding) if sent.bytes.len() <= INLINE_INFLATE_BYTES => inflate(daemon, &sent, encoding),
-        Some(encoding) => {
-            let daemon = daemon.clone();
-            let inflated = tokio::task::spawn_blocking(move || inflate(&daemon, &sent, encoding)).await;
-            inflated.map_err(|_| ApiError::unavailable("The daemon is stopping"))?
-        }
+    body.bytes = receive(daemon, incoming, &mut body).await?;
+    if let Some(encoding) = encoding {
+        body.bytes = inflate(daemon, encoding, &mut body).await?;
     }
+    Ok(body)
 }
 
-async fn receive(daemon: &Daemon, incoming: &mut Incoming) -> Result<Body> {
+async fn receive(daemon: &Daemon, incoming: &mut Incoming, body: &mut Body) -> Result<Bytes> {
     let settings = daemon.settings();
-    let check = |size| within(size, settings.max_body_size, "The request body", "tsd.limits.body_size");
     let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+    let is_chunked = incoming.size_hint().exact().is_none() || announced > UNCHUNKED_BYTES;
+    if is_chunked && !settings.accept_chunked {
+        let details = "tsd.http.request.enable_chunked is off, which also refuses bodies over 8KiB";
+        return Err(ApiError::bad_request("Chunked request not supported.").details(details));
+    }
+    let check = |size| match settings.max_chunked_size.filter(|&limit| is_chunked && limit < settings.max_body_size) {
+        Some(limit) => within(size, limit, "The request body", "tsd.http.request.max_chunk"),
+        None => within(size, settings.max_body_size, "The request body", "tsd.limits.body_size"),
+    };
     check(announced)?;
     let stall = Duration::from_secs(settings.stall_timeout_secs);
-    let (mut joined, mut share) = (Vec::new(), Share::default());
-    while let Some(frame) = tokio::time::timeout(stall, incoming.frame()).await.map_err(|_| stalled(stall))? {
-        let frame = frame
-            .map_err(|error| ApiError::bad_request("Unable to read the request body").details(error.to_string()))?;
-        let Ok(piece) = frame.into_data() else { continue };
+    let (mut joined, mut waited) = (Vec::new(), Duration::ZERO);
+    loop {
+        let earned = Duration::from_millis((joined.len() / SLOWEST_BYTES_PER_MS) as u64);
+        let began = std::time::Instant::now();
+        let frame = timeout((stall + earned).saturating_sub(waited).min(stall), incoming.frame()).await;
+        let Some(frame) = frame.map_err(|_| stalled(settings))? else { return Ok(joined.into()) };
+        waited += began.elapsed();
+        let Ok(piece) = frame.map_err(|error| unreadable("read", &error))?.into_data() else { continue };
         check(joined.len() + piece.len())?;
-        share.grow_to(joined.len() + piece.len(), daemon)?;
+        body.make_room(joined.len() + piece.len(), daemon).await?;
         if joined.is_empty() && piece.len() == announced {
-            return Ok(Body { bytes: piece, _share: share });
+            return Ok(piece);
         }
         joined.reserve(announced.saturating_sub(joined.len()).min(1 << 20));
         joined.extend_from_slice(&piece);
     }
-    Ok(Body { bytes: joined.into(), _share: share })
 }
 
-fn inflate(daemon: &Daemon, sent: &Body, encoding: Encoding) -> Result<Body> {
-    let sent = sent.bytes();
-    let mut decoder: Box<dyn Read> = match encoding {
+async fn inflate(daemon: &Daemon, encoding: Encoding, body: &mut Body) -> Result<Bytes> {
+    let sent = &*body.bytes.clone();
+    let mut decoder: Box<dyn Read + Send> = match encoding {
         Encoding::Gzip => Box::new(MultiGzDecoder::new(sent)),
         // Some clients mean raw deflate by this name. The low four bits of a zlib header are always 8.
         Encoding::Deflate if sent.first().is_some_and(|first| first & 0x0F == 8) => Box::new(ZlibDecoder::new(sent)),
         Encoding::Deflate => Box::new(DeflateDecoder::new(sent)),
     };
     let limit = daemon.settings().max_inflated_size;
-    let step = (sent.len() * 32).clamp(8 << 10, 1 << 20);
-    let (mut inflated, mut share) = (Vec::with_capacity(step), Share::default());
+    let mut inflated = Vec::with_capacity((sent.len() * 32).min(INFLATE_STEP_BYTES));
     loop {
-        let read = decoder.by_ref().take(step as u64).read_to_end(&mut inflated);
-        let read = read.map_err(|error| {
-            ApiError::bad_request("Unable to decompress the request body").details(error.to_string())
-        })?;
+        let read = decoder.by_ref().take(INFLATE_STEP_BYTES as u64).read_to_end(&mut inflated);
+        let read = read.map_err(|error| unreadable("decompress", &error))?;
         within(inflated.len(), limit, "Once decompressed, the request body", "tsd.limits.inflated_body_size")?;
-        share.grow_to(inflated.len(), daemon)?;
-        if read < step {
-            return Ok(Body { bytes: inflated.into(), _share: share });
+        body.make_room(sent.len() + inflated.len(), daemon).await?;
+        if read < INFLATE_STEP_BYTES {
+            return Ok(inflated.into());
         }
+        tokio::task::yield_now().await;
     }
 }
 
@@ -135,7 +167,12 @@ fn within(size: usize, limit: ByteSize, what: &str, key: &str) -> Result<()> {
     if size > limit.0 { Err(too_large()) } else { Ok(()) }
 }
 
-fn stalled(stall: Duration) -> ApiError {
-    let message = format!("The request body stalled for {} s (tsd.limits.stall_timeout)", stall.as_secs());
+fn unreadable(verb: &str, error: &dyn std::error::Error) -> ApiError {
+    ApiError::bad_request(format!("Unable to {verb} the request body")).details(error.to_string())
+}
+
+fn stalled(settings: &Settings) -> ApiError {
+    let seconds = settings.stall_timeout_secs;
+    let message = format!("The request body stalled or trickled for {seconds} s (tsd.limits.stall_timeout)");
     ApiError::new(StatusCode::REQUEST_TIMEOUT, message)
 }

@@ -12,7 +12,7 @@ use super::encode::{self, Payload};
 use super::origin::{self, Source};
 use super::params::{self, Params};
 use super::request::authorize;
-use super::route::{Route, is_api};
+use super::route::{POST, Route, is_api};
 use super::{ApiError, Connection, Reply, Request, Result, body, header};
 use crate::access::credentials::Secret;
 use crate::access::{Peer, Role};
@@ -76,7 +76,7 @@ async fn answer(
     // Without credentials, a caller does not even learn which routes there are.
     let secret = header(&head.headers, "authorization").and_then(Secret::from_header);
     let caller = daemon.access.identify(*peer, secret.as_ref(), settings).await;
-    let found = find_route(connection, &path, &method, presentation);
+    let found = find_route(connection, &path, (&head.method, &method), presentation);
     authorize(&caller, found.as_ref().map_or(Role::Any, |(route, _)| route.role))?;
     let (route, rest) = found?;
     if route.role != Role::Open && *peer != Peer::Owner {
@@ -193,7 +193,7 @@ fn without_api_version(path: String) -> Result<String> {
 fn find_route<'a>(
     connection: &'a Connection,
     path: &'a str,
-    method: &Method,
+    (sent, method): (&Method, &Method),
     presentation: &mut Presentation,
 ) -> Result<(&'a Route, &'a str)> {
     let not_found = || ApiError::not_found("Endpoint not found");
@@ -202,13 +202,14 @@ fn find_route<'a>(
     let mut candidates = prefixes.filter(|(route, _)| route.path.len() == longest);
     let is_served = |route: &Route| connection.peer == Peer::Owner || route.is_public(connection.daemon.settings());
     let served = candidates.clone().filter(|(route, _)| is_served(route));
-    match candidates.find(|(route, _)| route.verbs.contains(method)) {
+    // A route that takes only POST needs a body, so `method_override` does not open it.
+    match candidates.find(|(route, _)| route.verbs.contains(if route.verbs == POST { sent } else { method })) {
         Some((route, rest)) if is_served(route) => Ok((route, rest)),
         None if served.clone().next().is_some() => {
             let allowed: Vec<_> = served.flat_map(|(route, _)| route.verbs.names()).collect();
             presentation.headers.push(("allow", allowed.join(", ")));
             Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "Method not allowed")
-                .details(format!("The HTTP method [{method}] is not permitted for this endpoint")))
+                .details(format!("The HTTP method [{sent}] is not permitted for this endpoint")))
         }
         _ => Err(not_found()),
     }

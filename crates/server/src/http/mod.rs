@@ -17,6 +17,7 @@ use std::io;
 use std::pin::pin;
 use std::sync::Arc;
 
+pub use body::BodyMemory;
 pub use error::{ApiError, Result};
 use hyper::HeaderMap;
 use hyper::server::conn::http1;

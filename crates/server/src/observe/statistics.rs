@@ -87,10 +87,8 @@ pub async fn collect(daemon: &Daemon) -> Vec<Statistic> {
         Statistic::new("http.query.success", daemon.queries.succeeded.load(Relaxed)),
         Statistic::new("http.query.invalid_requests", daemon.queries.invalid.load(Relaxed)),
         Statistic::new("http.query.exceptions", daemon.queries.failed.load(Relaxed)),
-        Statistic::new(
-            "http.body_bytes",
-            ((daemon.settings().max_body_memory.0 >> 10) - daemon.body_memory.available_permits()) as u64 * 1024,
-        ),
+        Statistic::new("http.bodies.bytes", daemon.body_memory.used_bytes() as u64),
+        Statistic::new("http.bodies.full", daemon.body_memory.is_overdrawn().into()),
         Statistic::new("process.uptime_seconds", daemon.started.elapsed().as_secs()),
     ]);
     let mut latencies = daemon.counters.http_latencies_ms.newest_first();

@@ -57,7 +57,7 @@ pub(crate) struct Intake {
     rules: Rules,
     fingerprints: Fingerprinter,
     cache: RwLock<SeriesCache>,
-    identities: std::hash::RandomState,
+    identities: foldhash::quality::RandomState,
     active: Mutex<ActiveSeries>,
     /// When the period began, and the store's token epoch when the cache was last emptied.
     cache_terms: Mutex<(Instant, u64)>,
@@ -71,7 +71,7 @@ impl Intake {
             rules: Rules::new(settings)?,
             fingerprints: Fingerprinter::new(),
             cache: RwLock::default(),
-            identities: std::hash::RandomState::new(),
+            identities: Default::default(),
             active: Mutex::default(),
             cache_terms: (Instant::now(), 0).into(),
             spare_batches: Mutex::default(),
@@ -250,7 +250,8 @@ impl Ingest {
     async fn resolve(&mut self) -> Result<()> {
         let Some(batch) = &mut self.batch else { return Ok(()) };
         if let Some(unresolved) = &batch.unresolved {
-            let resolved = resolve::resolve(&self.db, &unresolved.series).await?;
+            // Boxed, or its state would swell the future of every flush.
+            let resolved = Box::pin(resolve::resolve(&self.db, &unresolved.series)).await?;
             let (store, catalog) = (self.db.store(), self.db.catalog());
             let closed_before_ms = store.closed_before_ms();
             batch.release(&resolved, |token, time| {

@@ -152,7 +152,11 @@ settings! {
         max_body_size: ByteSize = key("tsd.limits.body_size", "64MiB");
         /// A request body once decompressed.
         max_inflated_size: ByteSize = key("tsd.limits.inflated_body_size", "64MiB");
-        /// All request bodies in memory at once. Past it, further requests get 503.
+        /// Whether chunked bodies, and those over 8KiB, are accepted.
+        accept_chunked: bool = key("tsd.http.request.enable_chunked", "true");
+        /// A lower limit for those bodies as sent.
+        max_chunked_size: Option<ByteSize> = key("tsd.http.request.max_chunk", "");
+        /// All request bodies in memory at once. Past it, one more goes on and the rest wait.
         max_body_memory: ByteSize = key("tsd.limits.body_memory", "128MiB");
         /// Open connections, or 0 for as many as the process may have files.
         max_connections: usize = key("tsd.core.connections.limit", "0");
@@ -160,7 +164,7 @@ settings! {
         idle_timeout_secs: u64 = key("tsd.core.socket.timeout", "0");
         /// Seconds that a client may stall in the middle of an HTTP request, a reply or a TLS handshake.
         stall_timeout_secs: u64 = key("tsd.limits.stall_timeout", "60").within(1, 86400);
-        /// Milliseconds that an HTTP write may wait for storage. Past it, the reply is 503.
+        /// Milliseconds that an HTTP write may wait for memory, or for storage. Past it, the reply is 503.
         write_timeout_ms: u64 = key("tsd.limits.write_timeout", "30000").within(1, 86_400_000);
         /// Queries in progress at once. Past it, further ones get 503.
         max_running_queries: usize = key("tsd.limits.running_queries", "256").within(1, 1 << 20);

@@ -34,10 +34,6 @@ pub(super) const NEEDLESS: &[(&[&str], &str)] = &[
         ],
         "Java plugins are not loaded",
     ),
-    (
-        &["tsd.http.request.enable_chunked", "tsd.http.request.max_chunk"],
-        "large and chunked bodies are always accepted, up to tsd.limits.body_size",
-    ),
     (&["tsd.http.show_stack_trace"], "errors name their cause and have no stack trace"),
     (&["tsd.network.async_io"], "connections are always served asynchronously"),
     (&["tsd.core.bulk.allow_out_of_order_timestamps"], "points are always accepted in any order"),

@@ -1,5 +1,6 @@
 //! `tsdb tsd`: the daemon.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -98,6 +99,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 
 async fn serve(settings: Settings, is_demo: bool) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    // Operators send SIGHUP to reload credentials. Those reload by themselves, and it must not kill the daemon.
+    let _hang_up = signal(SignalKind::hangup())?;
     let db = Database::open(settings).await?;
     let served = async {
         let server = Server::bind(db.clone()).await?.on_command(tidemark_tools::serve);
@@ -124,5 +127,7 @@ fn announce(server: &Server, settings: &Settings) {
     };
     let scheme = if settings.tls_certificate.is_some() { "https" } else { "http" };
     let reach = if server.address().ip().is_loopback() { "; for other machines too, add --bind=0.0.0.0" } else { "" };
-    println!("Tidemark {} is listening on {scheme}://{} ({store}){reach}", env!("CARGO_PKG_VERSION"), server.address());
+    let (version, address) = (env!("CARGO_PKG_VERSION"), server.address());
+    // A closed output is no reason not to serve.
+    let _ = writeln!(std::io::stdout(), "Tidemark {version} is listening on {scheme}://{address} ({store}){reach}");
 }

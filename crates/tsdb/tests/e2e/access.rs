@@ -77,7 +77,9 @@ fn the_roles_that_routes_declare_are_no_weaker_than_their_verbs() {
     for (method, path, role) in http_routes() {
         match role {
             Role::Open => assert!(["/health", "/ready"].contains(&path), "{path} is open to all"),
-            Role::Any => assert!(path.ends_with("/version"), "{path} is open to collectors"),
+            Role::Any => {
+                assert!(path.ends_with("/version") || path == "/api/openapi.yaml", "{path} is open to collectors")
+            }
             // These only compute an answer from the body.
             Role::Read if path.starts_with("/api/tree/") && method == "PUT" => {}
             Role::Read => assert!(["GET", "POST"].contains(&method), "{method} {path} needs only the read role"),
@@ -189,7 +191,12 @@ fn a_page_of_another_origin_can_neither_read_nor_change() {
     }
     // A link may be followed, and a browser that names no page may read, but neither may change anything.
     for headers in [&[("Sec-Fetch-Site", "cross-site"), ("Sec-Fetch-Dest", "document")][..], &[]] {
-        let targets = ["/api/config", "/api/dropcaches", "/api/put?method_override=post", "/api/config?jsonp=steal"];
+        let targets = [
+            "/api/config",
+            "/api/dropcaches",
+            "/api/annotation?start_time=1&method_override=delete",
+            "/api/config?jsonp=steal",
+        ];
         assert_eq!(targets.map(|target| status("GET", target, headers)), [200, 403, 403, 403], "{headers:?}");
     }
     assert_eq!(tsd.statistic("datapoints.added"), 0);

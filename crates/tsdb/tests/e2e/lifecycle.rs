@@ -51,6 +51,7 @@ fn a_signal_or_the_command_stops_it_cleanly_with_connections_open() {
         let (_silent, http, mut telnet) = (tsd.connect(), tsd.connect(), tsd.connect());
         exchange(&http, "GET", "/health", &[], b"").unwrap();
         telnet.write_all(b"put m 1 1 host=a\n").unwrap();
+        tsd.signal("HUP");
         match way {
             "diediedie\n" => assert_eq!(tsd.telnet(way), "Cleaning up and exiting now.\n"),
             signal => tsd.signal(signal),

@@ -27,18 +27,33 @@ fn body_size() {
 }
 
 #[test]
+fn opentsdbs_own_limits_on_bodies() {
+    let (off, capped) =
+        (Tsd::start(&["tsd.http.request.enable_chunked=false"]), Tsd::start(&["tsd.http.request.max_chunk=20000"]));
+    let put = |tsd: &Tsd, size| tsd.request("POST", "/api/put", &[], &padded_point(size));
+    assert_eq!([put(&off, 8192).status, put(&capped, 20_000).status], [204, 204]);
+    put(&off, 8193).assert_error(400, "Chunked request not supported.");
+    put(&capped, 1 << 20).assert_error(413, "tsd.http.request.max_chunk");
+}
+
+#[test]
 fn body_memory() {
-    let tsd = Tsd::start(&["tsd.limits.body_memory=1M", "tsd.limits.body_size=1M"]);
-    let put = || tsd.request("POST", "/api/put", &[], &padded_point(600 << 10));
-    assert_eq!(put().status, 204);
-    let mut unfinished = tsd.connect();
+    let patient = Tsd::start(&["tsd.limits.body_memory=1M"]);
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| assert_eq!(patient.request("POST", "/api/put", &[], &padded_point(2 << 20)).status, 204));
+        }
+    });
+    assert_eq!(patient.statistic("http.bodies.bytes"), 0);
+
+    let impatient = Tsd::start(&["tsd.limits.body_memory=1M", "tsd.limits.write_timeout=50"]);
+    let mut unfinished = impatient.connect();
     unfinished
-        .write_all(&[b"POST /api/put HTTP/1.1\r\nContent-Length: 900000\r\n\r\n", &padded_point(800_000)[..]].concat())
+        .write_all(&[b"POST /api/put HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n", &padded_point(2 << 20)[..]].concat())
         .unwrap();
-    eventually("the unfinished body is held", || tsd.statistic("http.body_bytes") >= 790_000);
-    put().assert_error(503, "tsd.limits.body_memory");
-    drop(unfinished);
-    eventually("there is room again", || put().status == 204);
+    eventually("the unfinished body fills the memory", || impatient.statistic("http.bodies.full") == 1);
+    impatient.request("POST", "/api/put", &[], &padded_point(2 << 20)).assert_error(503, "tsd.limits.body_memory");
+    assert_eq!(impatient.post("/api/suggest", r#"{"type":"metrics"}"#).status, 200);
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn flags_choose_the_reply_and_good_points_are_stored_either_way() {
     tsd.post("/api/put", " \n").assert_error(400, "Missing request content");
     tsd.post("/api/put", "[]").assert_error(400, "No datapoints found");
     tsd.post("/api/put", "put m 1 1 a=b").assert_error(400, "must start as an object or an array");
-    tsd.get("/api/put?method_override=post").assert_error(400, "Missing request content");
+    tsd.get("/api/put?method_override=post").assert_error(405, "[GET]");
     tsd.post("/api/histogram", &good).assert_error(503, "tsd.core.histograms.config");
 }
 
