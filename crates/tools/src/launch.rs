@@ -11,7 +11,7 @@ use tidemark::{Database, OpenError, Settings};
 use tidemark_server::{admin_socket, logging};
 use tokio::runtime::Runtime;
 
-use crate::console::Console;
+use crate::console::{Console, OutputClosed};
 use crate::import::Input;
 use crate::{Status, Task, relay};
 
@@ -20,7 +20,15 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(30);
 const LOCK_RETRY: Duration = Duration::from_millis(50);
 
 /// Runs a task on the store that the settings name. `input` is for `import`.
-pub fn launch(task: Task, mut settings: Settings, input: Option<Input>, console: &dyn Console) -> Result<Status> {
+pub fn launch(task: Task, settings: Settings, input: Option<Input>, console: &dyn Console) -> Result<Status> {
+    let changes_after_printing = matches!(&task, Task::Scan(args) if args.delete);
+    match run_somewhere(task, settings, input, console) {
+        Err(error) if changes_after_printing && error.is::<OutputClosed>() => bail!("{error}, so nothing was deleted"),
+        outcome => outcome,
+    }
+}
+
+fn run_somewhere(task: Task, mut settings: Settings, input: Option<Input>, console: &dyn Console) -> Result<Status> {
     // Looking at rows must not rewrite them.
     settings.compaction &= matches!(task, Task::Import(_));
     if !settings.was_given("tsd.log.level") {

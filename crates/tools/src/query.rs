@@ -45,8 +45,10 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
     let started = std::time::Instant::now();
     let mut query = query_words::parse_whole(&args.words)?;
     query.ms_resolution = true;
-    query.whole_window = args.format == Format::Text;
     query.no_annotations = args.format != Format::Json;
+    if args.format == Format::Text {
+        query = query_words::for_whole_hours(&query, db)?;
+    }
     let answer = db.query(&query).await?;
     if args.verbose {
         let points: usize = answer.series.iter().map(|series| series.points.times().len()).sum();

@@ -4,7 +4,7 @@ use std::iter::Peekable;
 
 use anyhow::{Context, Result, bail, ensure};
 use tidemark::Database;
-use tidemark::query::{Filter, Query, Selection, SubQuery, resolve_selector};
+use tidemark::query::{Aggregator, Filter, Interval, Query, Selection, SubQuery, resolve_selector};
 use tidemark_model::Window;
 
 pub const GRAMMAR: &str = "START [END], then one or more of: AGGREGATOR [rate [counter,MAX,RESET]] \
@@ -55,6 +55,17 @@ fn sub_query<'a>(aggregator: &str, words: &mut Peekable<impl Iterator<Item = &'a
     Ok(sub_query)
 }
 
+/// The query that reads the hours that OpenTSDB's commands would. Its HTTP API also reads the hour of the second
+/// after the end, and its commands do not.
+pub fn for_whole_hours(query: &Query, db: &Database) -> Result<Query> {
+    let (asked, _) = db.engine().windows(query, &SubQuery::new(Aggregator::NONE, ""))?;
+    let has_one_bucket = |sub_query: &SubQuery| sub_query.downsample.is_some_and(|by| by.interval == Interval::All);
+    let earlier_ms =
+        Some(asked.end_ms - 1001).filter(|&ms| ms > asked.start_ms && !query.queries.iter().any(has_one_bucket));
+    let end = earlier_ms.map(|ms| format!("{ms}ms")).or_else(|| query.end.clone());
+    Ok(Query { end, whole_window: true, ..query.clone() })
+}
+
 /// What one sub-query is about.
 pub struct Scope {
     pub selection: Selection,
@@ -68,7 +79,8 @@ pub struct Scope {
 pub async fn scopes(query: &Query, db: &Database) -> Result<Vec<Scope>> {
     let mut scopes = Vec::new();
     for sub_query @ SubQuery { metric, filters, explicit_tags, .. } in &query.queries {
-        let (asked, hours) = db.engine().windows(query, sub_query)?;
+        let (asked, _) = db.engine().windows(query, sub_query)?;
+        let (_, hours) = db.engine().windows(&for_whole_hours(query, db)?, sub_query)?;
         let skips_unknown = db.settings().skip_unresolved_tag_values;
         let selection = resolve_selector(&**db.store(), metric, filters, *explicit_tags, skips_unknown).await?;
         scopes.push(Scope { selection, asked, hours });

@@ -11,7 +11,7 @@ use tidemark_model::{Kind, Point, Selector, SeriesKey, UidKind, Window};
 use tidemark_schema::{Duplicates, Layout, Row};
 
 use self::print::RowPrinter;
-use crate::console::{Console, OutputClosed, Progress, Unit, counted};
+use crate::console::{Console, Progress, Unit, counted};
 use crate::java_text::byte_list;
 use crate::query_words::Scope;
 use crate::{SUCCESS, Status, query_words};
@@ -35,7 +35,7 @@ pub struct Args {
     import: bool,
     /// Print exactly the points from START to END as --import does, then delete them
     #[arg(long)]
-    delete: bool,
+    pub(crate) delete: bool,
     /// Every metric. QUERY is then only START [END], or nothing for all time
     #[arg(long, conflicts_with = "delete")]
     all: bool,
@@ -61,24 +61,19 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
         return printer.finish().map(|_| SUCCESS);
     }
     let scopes = query_words::scopes(&query_words::parse_whole(&args.words)?, db).await?;
-    let printed = async {
-        for Scope { selection, asked, hours } in &scopes {
-            let window = if args.delete { *asked } else { *hours };
-            print_rows(db, &selection.selector, window, &mut printer, &|progress| console.progress(progress)).await?;
-            selection.check()?;
-        }
-        printer.finish()
-    };
-    match printed.await {
-        Err(error) if args.delete && error.is::<OutputClosed>() => Err(anyhow!("{error}, so nothing was deleted")),
-        Ok(points) if args.delete => {
-            for scope in &scopes {
-                db.store().delete(&scope.selection.selector, scope.asked).await?;
-            }
-            console.note(&format!("Deleted {}", counted(points, "point"))).map(|()| SUCCESS)
-        }
-        other => other.map(|_| SUCCESS),
+    for Scope { selection, asked, hours } in &scopes {
+        let window = if args.delete { *asked } else { *hours };
+        print_rows(db, &selection.selector, window, &mut printer, &|progress| console.progress(progress)).await?;
+        selection.check()?;
     }
+    let points = printer.finish()?;
+    if args.delete {
+        for scope in &scopes {
+            db.store().delete(&scope.selection.selector, scope.asked).await?;
+        }
+        console.note(&format!("Deleted {}", counted(points, "point")))?;
+    }
+    Ok(SUCCESS)
 }
 
 async fn print_every_metric(
@@ -91,7 +86,8 @@ async fn print_every_metric(
     if !times.is_empty() {
         let query = query_words::parse(times)?;
         ensure!(query.queries.is_empty(), "--all takes only times, and no metric");
-        (_, window) = db.engine().windows(&query, &SubQuery::new(Aggregator::NONE, ""))?;
+        (_, window) =
+            db.engine().windows(&query_words::for_whole_hours(&query, db)?, &SubQuery::new(Aggregator::NONE, ""))?;
     }
     let metrics = db.catalog().name_pages(UidKind::Metric).collect().await?;
     for (done, &(_, metric)) in metrics.iter().enumerate() {

@@ -5,6 +5,7 @@ mod harness;
 mod access;
 mod catalog;
 mod catalog_java;
+mod commands;
 mod durability;
 mod failures;
 mod http;
