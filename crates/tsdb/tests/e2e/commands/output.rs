@@ -148,7 +148,7 @@ fn compare_tells_the_same_from_the_different() {
     let daemons = [Tsd::start(&[]), Tsd::start(&[])];
     daemons.iter().for_each(|daemon| daemon.put(POINTS));
     let place = Place::with([]);
-    place.write("queries", "sum:cpu{host=*}\n/api/query?start=1y-ago&m=sum:mem\nsum:absent\n");
+    place.write("queries", "sum:cpu{host=*}\n/api/query?start=1y-ago&m=sum:1m-avg:mem\nsum:absent\n");
     let compare = format!("compare {} http://{}/ queries --start=1356998400", daemons[0].address, daemons[1].address);
     assert!(place.ok(&compare).contains("3 the same (1 refused by both), 0 with documented differences, 0 different"));
 
