@@ -1053,7 +1053,7 @@ components:
           type: array
           items:
             type: object
-            required: [id, dps, dpsMeta, meta]
+            required: [id, dps, dpsMeta]
             properties:
               id: {type: string}
               alias: {type: [string, "null"]}

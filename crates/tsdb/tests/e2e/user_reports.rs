@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader, Write};
 
 use serde_json::{Value, json};
+use tidemark_testcluster::Cluster;
 
 use crate::harness::{Response, Tsd, eventually, gzip, tsdb};
 
@@ -216,6 +217,29 @@ fn the_embedded_store_does_not_run_out_of_uids() {
         assert_eq!(tsuids.len(), 300);
         tsd.restart();
     }
+}
+
+/// The same report. On HBase the width is part of every row key.
+#[test]
+fn hbase_warns_before_uids_run_out_and_then_refuses_only_new_names() {
+    let cluster = Cluster::shared();
+    let placement = cluster.settings(&cluster.tables()).into_iter().map(|(key, value)| format!("{key}={value}"));
+    let settings: Vec<String> = placement.collect();
+    let own = ["tsd.storage.uid.width.tagv=1", "tsd.core.auto_create_metrics=true", "tsd.storage.hbase.timeout=120000"];
+    let tsd = Tsd::start(&settings.iter().map(String::as_str).chain(own).collect::<Vec<_>>());
+    tsd.put(&(0..250).map(|host| format!("t.a {T} 1 host=h{host}\n")).collect::<String>());
+    eventually("the log warns", || tsd.log().contains("250 of the 255 UIDs for tagv are used"));
+
+    let replies =
+        tsd.telnet((0..300).map(|host| format!("put t.a {} 1 host=h{host}\n", T + 1)).collect::<String>() + "sync\n");
+    assert_eq!(
+        replies.lines().filter(|line| line.starts_with("put: ") && line.contains("tagv")).count(),
+        45,
+        "{replies}"
+    );
+    assert_eq!(points(&tsd, "sum:t.a"), json!([[0, 250], [1, 255]]));
+    assert_eq!(tsd.get("/api/search/lookup?m=t.a&limit=0").ok()["totalResults"], 255);
+    assert_eq!(count(&tsd.get("/api/query/last?timeseries=t.a").ok()), 255);
 }
 
 /// <https://github.com/OpenTSDB/opentsdb/issues/224>
