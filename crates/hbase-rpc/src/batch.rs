@@ -307,6 +307,10 @@ pub(crate) async fn multi(server: &Server, request: &MultiRequest, cells: Bytes)
     if response.regions.len() != request.regions.len() {
         return Err(Failure::protocol("a batch was answered for the wrong number of regions"));
     }
+    for region in &response.regions {
+        let of_actions = region.actions.iter().filter_map(|action| action.exception.as_deref());
+        region.exception.iter().chain(of_actions).for_each(|exception| server.counters.exceptions.add(&exception.name));
+    }
     Ok((response, block))
 }
 

@@ -1,4 +1,4 @@
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use futures::future::join_all;
@@ -39,6 +39,11 @@ impl Client {
     pub fn statistics(&self) -> Statistics {
         let buffered_bytes = self.tables.lock().values().map(|table| table.writes.buffered_bytes() as u64).sum();
         Statistics { buffered_bytes, ..*self.cluster.statistics.lock() }
+    }
+
+    /// How often servers have thrown each class of exception at it, whether or not a retry then succeeded.
+    pub fn exceptions(&self) -> BTreeMap<String, u64> {
+        self.cluster.exceptions.get()
     }
 
     /// Its dealings with each region server, by address.

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 use crate::connection::Service;
 use crate::retry::Retry;
 use crate::server::Server;
+use crate::statistics::ExceptionCounts;
 use crate::{Config, ServerStatistics, Statistics};
 
 type ServerKey = (Arc<str>, Service);
@@ -15,6 +16,7 @@ type ServerKey = (Arc<str>, Service);
 pub(crate) struct Cluster {
     pub config: Arc<Config>,
     pub statistics: Mutex<Statistics>,
+    pub exceptions: ExceptionCounts,
     /// The address of the meta table's server, while it is believed.
     pub meta_server: Mutex<Option<Arc<str>>>,
     /// The same for the master.
@@ -27,6 +29,7 @@ impl Cluster {
         Self {
             config: Arc::new(config),
             statistics: Mutex::default(),
+            exceptions: ExceptionCounts::default(),
             meta_server: Mutex::default(),
             master: Mutex::default(),
             servers: Mutex::default(),
@@ -41,7 +44,8 @@ impl Cluster {
         }
         // A new server is often the successor of one that has gone for good.
         servers.retain(|_, server| Arc::strong_count(server) > 1 || server.open_connection().is_some());
-        servers.entry(key).or_insert(Arc::new(Server::new(address, service, self.config.clone()))).clone()
+        let server = Server::new(address, service, self.config.clone(), self.exceptions.clone());
+        servers.entry(key).or_insert(Arc::new(server)).clone()
     }
 
     pub fn server_statistics(&self) -> Vec<ServerStatistics> {

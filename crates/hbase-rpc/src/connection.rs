@@ -244,14 +244,21 @@ async fn deliver(
             Err(error) => return Failure::unreachable(address, error),
         };
         counters.bytes_received.add(frame.len());
-        match Reply::parse(frame) {
+        let (header, reply) = match Reply::parse(frame) {
+            Ok(parts) => parts,
             Err(failure) => return failure,
-            Ok((CONNECTION_CALL_ID, Err(failure))) => return refused_connection(address, failure),
-            Ok((call_id, reply)) => match calls.lock().waiting.remove(&call_id).map(|caller| caller.send(reply)) {
-                Some(Ok(())) => {}
-                Some(Err(_)) => counters.abandoned.add(1),
-                None => counters.unknown.add(1),
-            },
+        };
+        let exception = header.exception.inspect(|exception| counters.exceptions.add(&exception.class_name));
+        let reply = match exception.as_ref().map(Failure::of_call) {
+            Some(failure) if header.call_id == CONNECTION_CALL_ID => return refused_connection(address, failure),
+            Some(failure) => Err(failure),
+            None => Ok(reply),
+        };
+        let caller = calls.lock().waiting.remove(&header.call_id);
+        match caller.map(|caller| caller.send(reply)) {
+            Some(Ok(())) => {}
+            Some(Err(_)) => counters.abandoned.add(1),
+            None => counters.unknown.add(1),
         }
     }
 }

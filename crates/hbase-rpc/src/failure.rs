@@ -64,8 +64,7 @@ impl Failure {
 
     /// `unknown` is the reaction to a class that is not listed here.
     pub fn of_exception(class_name: &str, stack_trace: &str, unknown: Reaction) -> Self {
-        // Packages differ between HBase releases.
-        let class = class_name.rsplit('.').next().unwrap_or_default();
+        let class = simple_name(class_name);
         let first_line = stack_trace.lines().next().unwrap_or_default();
         let message = first_line.trim_start_matches(&format!("{class_name}: ")).to_owned();
         let reaction = match class {
@@ -135,6 +134,11 @@ impl From<prost::DecodeError> for Failure {
     fn from(error: prost::DecodeError) -> Self {
         Self::protocol(error)
     }
+}
+
+/// A class's name without its package, which differs between HBase releases.
+pub(crate) fn simple_name(class_name: &str) -> &str {
+    class_name.rsplit(['.', '$']).next().unwrap_or_default()
 }
 
 /// The wait that a message such as `number of requests exceeded - wait 1mins, 30sec, 0ms` asks for, up to a minute.

@@ -54,10 +54,9 @@ pub(crate) fn framed(bytes: &[u8]) -> Vec<u8> {
 pub(crate) struct Reply(Bytes);
 
 impl Reply {
-    /// The call that a frame answers, and the answer.
-    pub fn parse(mut frame: Bytes) -> Attempt<(u32, Attempt<Self>)> {
-        let header = ResponseHeader::decode_length_delimited(&mut frame)?;
-        Ok((header.call_id, header.exception.map_or(Ok(Self(frame)), |exception| Err(Failure::of_call(&exception)))))
+    /// A frame's header, and what follows it.
+    pub fn parse(mut frame: Bytes) -> Attempt<(ResponseHeader, Self)> {
+        Ok((ResponseHeader::decode_length_delimited(&mut frame)?, Self(frame)))
     }
 
     /// The message and the cell block.
@@ -72,7 +71,8 @@ impl Reply {
 #[doc(hidden)]
 pub fn decode_untrusted(bytes: &[u8]) -> usize {
     let _ = zookeeper::server_in_node(bytes);
-    let Ok((_, Ok(Reply(body)))) = Reply::parse(Bytes::copy_from_slice(bytes)) else { return 0 };
+    let Ok((header, Reply(body))) = Reply::parse(Bytes::copy_from_slice(bytes)) else { return 0 };
+    let _ = header.exception.as_ref().map(Failure::of_call);
     let mut rows: Vec<Row> = Vec::new();
     if let Ok((response, block)) = Reply(body.clone()).decode() {
         rows.extend(region_scan::RowJoiner::default().join(&response, block).unwrap_or_default());

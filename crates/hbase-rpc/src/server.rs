@@ -10,7 +10,7 @@ use tokio::time::Instant;
 
 use crate::connection::{Call, Connection, Service};
 use crate::failure::{Attempt, Failure};
-use crate::statistics::ServerCounters;
+use crate::statistics::{ExceptionCounts, ServerCounters};
 use crate::{Config, ServerStatistics};
 
 pub(crate) struct Server {
@@ -20,7 +20,7 @@ pub(crate) struct Server {
     connection: Mutex<Option<Arc<Connection>>>,
     /// Held while connecting. It holds the last failure, so that those who queued behind it need not each repeat it.
     connecting: tokio::sync::Mutex<Option<(Instant, Failure)>>,
-    counters: Arc<ServerCounters>,
+    pub counters: Arc<ServerCounters>,
     pub scan_calls: Semaphore,
     pub batch_calls: Semaphore,
     /// Whether it honours conditions inside a batch, once that is known.
@@ -28,13 +28,13 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub fn new(address: &str, service: Service, config: Arc<Config>) -> Self {
+    pub fn new(address: &str, service: Service, config: Arc<Config>, exceptions: ExceptionCounts) -> Self {
         Self {
             address: address.into(),
             service,
             connection: Mutex::default(),
             connecting: tokio::sync::Mutex::default(),
-            counters: Arc::default(),
+            counters: Arc::new(ServerCounters { exceptions, ..ServerCounters::default() }),
             scan_calls: Semaphore::new(config.reads_per_server.max(1)),
             batch_calls: Semaphore::new(config.reads_per_server.max(1)),
             batches_conditions: OnceCell::new(),

@@ -1,4 +1,13 @@
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::failure::simple_name;
+
+/// HBase has fewer classes of exception than this. The bound is for a peer that makes them up.
+const MAX_EXCEPTION_CLASSES: usize = 200;
 
 /// What a client has done, over all its tables and servers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,8 +88,29 @@ pub struct ServerStatistics {
     pub bytes_received: u64,
 }
 
+/// How often servers have thrown each class of exception. Clones share their counts.
+#[derive(Clone, Default)]
+pub(crate) struct ExceptionCounts(Arc<Mutex<BTreeMap<String, u64>>>);
+
+impl ExceptionCounts {
+    pub fn add(&self, class_name: &str) {
+        let (mut counts, class) = (self.0.lock(), simple_name(class_name));
+        if let Some(count) = counts.get_mut(class) {
+            *count += 1;
+        } else if counts.len() < MAX_EXCEPTION_CLASSES {
+            counts.insert(class.into(), 1);
+        }
+    }
+
+    pub fn get(&self) -> BTreeMap<String, u64> {
+        self.0.lock().clone()
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct ServerCounters {
+    /// Those of the whole cluster.
+    pub exceptions: ExceptionCounts,
     pub connections: Counter,
     pub sent: Counter,
     pub timed_out: Counter,

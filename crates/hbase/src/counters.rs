@@ -61,6 +61,9 @@ pub(crate) fn statistics(shared: &Shared) -> Vec<Statistic> {
         Statistic::new("compaction.queue.size", shared.compaction_queue.len() as u64),
     ];
     statistics.extend(shared.names.statistics());
+    for (class, count) in shared.client.exceptions() {
+        statistics.push(Statistic::new("hbase.exceptions", count).tag("type", class));
+    }
     for server in shared.client.server_statistics() {
         // The last words are the members of OpenTSDB's `/api/stats/region_clients`.
         let readings = [

@@ -1,6 +1,6 @@
 //! A cluster whose limits are set so low that every one of them is met.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::future::try_join_all;
 use tidemark_hbase_rpc::{CheckAndPut, Client, Config, Error, Filter, Get, Increment, LATEST, Mutations, Scan};
@@ -16,27 +16,44 @@ async fn the_client_works_within_a_servers_limits() {
         "hbase.server.thread.wakefrequency=200",
         "hbase.regionserver.handler.count=1",
         "hbase.ipc.max.request.size=400000",
-        "hbase.rpc.rows.warning.threshold=500",
+        "hbase.rpc.rows.warning.threshold=200",
         "hbase.rpc.rows.size.threshold.reject=true",
         "hbase.table.max.rowsize=300000",
         "hbase.quota.enabled=true",
+        "hbase.hregion.memstore.flush.size=1048576",
+        "hbase.hregion.memstore.block.multiplier=1",
     ]);
     large_batches_are_cut_down(&cluster).await;
     a_full_call_queue_only_slows_callers(&cluster).await;
+    a_full_memstore_only_slows_writers(&cluster).await;
     an_expired_scanner_is_reopened(&cluster).await;
     a_throttled_table_takes_every_write(&cluster).await;
     calls_to_a_frozen_server_take_effect_once(&cluster).await;
+}
+
+fn has_met(client: &Client, exception: &str) -> bool {
+    client.exceptions().contains_key(exception)
+}
+
+/// Repeats something until it has made the server throw an exception, which depends on the server's timing.
+async fn provoke(client: &Client, exception: &str, mut attempt: impl AsyncFnMut()) {
+    let deadline = Instant::now() + Duration::from_secs(300);
+    while !has_met(client, exception) {
+        assert!(Instant::now() < deadline, "no {exception} among {:?}", client.exceptions());
+        attempt().await;
+    }
 }
 
 async fn large_batches_are_cut_down(cluster: &Cluster) {
     let client = Client::new(cluster.config());
     let table = new_table(&client, &[]).await;
     table.apply(grid(3_000, 3)).await.expect("too many bytes and too many rows for one request");
-    assert!(client.statistics().cells_retried > 0);
+    assert!(has_met(&client, "IOException"), "{:?}", client.exceptions());
     client.admin().flush(table.name()).await.expect("a flush");
 
     let gets: Vec<_> = numbered(0..3_000).into_iter().map(Get::new).collect();
     assert_eq!(keys(&table.get(&gets).await.expect("too many rows for one reply")), numbered(0..3_000));
+    assert!(has_met(&client, "MultiActionResultTooLarge"), "{:?}", client.exceptions());
 
     let mut scanner = table.scan(Scan::new("", "").filter(Filter::RowRegex("2999".into())));
     assert_eq!(keys(&scanner.collect().await.expect("a scan with empty replies")), ["2999"]);
@@ -58,38 +75,51 @@ async fn large_batches_are_cut_down(cluster: &Cluster) {
 async fn a_full_call_queue_only_slows_callers(cluster: &Cluster) {
     let client = Client::new(Config { reads_per_server: 100, ..cluster.config() });
     let table = new_table(&client, &[]).await;
-    let work = numbered(0..100).into_iter().map(async |row| {
+    let write_and_read = async |row: String| {
         table.apply(put(&row, "v")).await?;
         table.get(&vec![Get::new(row); 100]).await
-    });
-    let answers = try_join_all(work).await.expect("every call gets through");
-    assert!(answers.iter().flatten().all(|row| row.value(F, b"q") == Some(b"v")));
+    };
+    provoke(&client, "CallQueueTooBigException", async || {
+        let answers = try_join_all(numbered(0..100).into_iter().map(write_and_read)).await.expect("every call");
+        assert!(answers.iter().flatten().all(|row| row.value(F, b"q") == Some(b"v")));
+    })
+    .await;
+}
+
+async fn a_full_memstore_only_slows_writers(cluster: &Cluster) {
+    let client = Client::new(cluster.config());
+    let table = new_table(&client, &[]).await;
+    provoke(&client, "RegionTooBusyException", async || table.apply(grid(200, 60)).await.expect("a write")).await;
+    assert_eq!(contents(&table).await.len(), 200 * 60);
 }
 
 async fn an_expired_scanner_is_reopened(cluster: &Cluster) {
     let client = Client::new(Config { scan_reply_bytes: 2_000, ..cluster.config() });
     let table = new_table(&client, &[]).await;
     table.apply(grid(100, 3)).await.expect("a write");
-    let mut scanner = table.scan(Scan::new("", ""));
-    let mut rows = scanner.next().await.expect("a scan").expect("rows");
-    // A slow reader is the case under test: this outlasts the scanner's lease.
-    tokio::time::sleep(Duration::from_secs(3)).await;
-    rows.extend(scanner.collect().await.expect("the rest"));
-    assert_eq!(keys(&rows), numbered(0..100));
-    assert!(rows.iter().all(|row| row.cells().count() == 3));
+    provoke(&client, "UnknownScannerException", async || {
+        let mut scanner = table.scan(Scan::new("", ""));
+        let mut rows = scanner.next().await.expect("a scan").expect("rows");
+        // A reader that is slower than the scanner's lease.
+        tokio::time::sleep(Duration::from_secs(3)).await;
+        rows.extend(scanner.collect().await.expect("the rest"));
+        assert_eq!(keys(&rows), numbered(0..100));
+        assert!(rows.iter().all(|row| row.cells().count() == 3));
+    })
+    .await;
 }
 
 async fn a_throttled_table_takes_every_write(cluster: &Cluster) {
     let client = Client::new(cluster.config());
     let table = new_table(&client, &[]).await;
-    client.admin().throttle(table.name(), 20).await.expect("a quota");
-    // The server learns of the quota in its own time.
+    client.admin().throttle(table.name(), 5).await.expect("a quota");
     let mut written = 0;
-    while client.statistics().cells_retried < 3 {
+    provoke(&client, "RpcThrottlingException", async || {
+        table.apply(put(&written.to_string(), "v")).await.expect("a throttled write");
         written += 1;
-        table.apply(put("row", &written.to_string())).await.expect("a throttled write");
-    }
-    assert_eq!(contents(&table).await, [format!("row/q={written}")]);
+    })
+    .await;
+    assert_eq!(contents(&table).await.len(), written);
 }
 
 async fn calls_to_a_frozen_server_take_effect_once(cluster: &Cluster) {

@@ -73,7 +73,8 @@ pub async fn region_clients(request: Request) -> Result<Reply> {
     for Statistic { name, tags, value } in request.db().statistics() {
         if let Some((_, endpoint)) = tags.into_iter().find(|(key, _)| *key == "endpoint") {
             let server = servers.entry(endpoint.clone()).or_insert_with(|| json!({ "endpoint": endpoint }));
-            server[name.rsplit('.').next().unwrap_or(name)] = value.into();
+            let member = name.rsplit('.').next().unwrap_or(name);
+            server[member] = if member == "dead" { (value > 0).into() } else { value.into() };
         }
     }
     Reply::json(&servers.into_values().collect::<Value>())

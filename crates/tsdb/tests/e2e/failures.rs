@@ -45,6 +45,10 @@ fn no_acknowledged_point_is_lost_whatever_fails() {
     writing_goes_on("after a move");
     first.stop();
     writing_goes_on("after a region server has stopped");
+    let servers = survivor.get("/api/stats/region_clients").ok();
+    let endpoint = format!("localhost:{}", second.port());
+    let remaining = servers.as_array().unwrap().iter().find(|server| server["endpoint"] == *endpoint).unwrap();
+    assert!(remaining["dead"] == false && remaining["rpcsSent"].as_u64() > Some(0), "{servers}");
 
     // The second server now has the meta table and the UIDs, and half of the points only in its log.
     let third = cluster.start_region_server();
@@ -56,6 +60,7 @@ fn no_acknowledged_point_is_lost_whatever_fails() {
     *doomed_address.lock().unwrap() = doomed.address;
     writing_goes_on("after a daemon was killed");
     assert!(survivor.statistic("hbase.cells type=retried") > 0);
+    assert!(survivor.statistic("hbase.exceptions type=NotServingRegionException") > 0);
 
     let histories = senders.map(Sender::stop);
     let _fourth = a_daemon_outlasts_hbase(&site, third);
@@ -66,15 +71,17 @@ fn no_acknowledged_point_is_lost_whatever_fails() {
 
 /// Kills the last region server, and returns its successor.
 fn a_daemon_outlasts_hbase(site: &Site<'_>, last_server: Server) -> Server {
-    let daemon = site.daemon(&["tsd.storage.hbase.timeout=2000", "tsd.storage.hbase.write_buffer=1MiB"]);
+    let daemon = site.daemon(&["tsd.storage.hbase.timeout=5000", "tsd.storage.hbase.write_buffer=1MiB"]);
     let put =
         |metric| daemon.post("/api/put", json!({"metric": metric, "timestamp": T, "value": 1, "tags": {"a": "b"}}));
     eventually("the daemon writes", || put("flood").status == 204);
     let memory_before = resident_bytes(&daemon);
     last_server.kill();
-    put("flood").assert_error(503, "HBase");
-    put("new.name").assert_error(503, "HBase");
-    daemon.get(&format!("/api/query?start={T}&end={}&m=sum:flood", T + 1)).assert_error(503, "HBase");
+    thread::scope(|scope| {
+        scope.spawn(|| put("flood").assert_error(503, "HBase"));
+        scope.spawn(|| put("new.name").assert_error(503, "HBase"));
+        daemon.get(&format!("/api/query?start={T}&end={}&m=sum:flood", T + 1)).assert_error(503, "HBase");
+    });
 
     let (sent, enough) = (AtomicUsize::new(0), AtomicBool::new(false));
     let mut stream = daemon.connect();
