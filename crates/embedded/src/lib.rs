@@ -119,6 +119,11 @@ impl EmbeddedStore {
         self.engine.verify()
     }
 
+    /// As [`Self::verify`], telling how far it has come.
+    pub fn verify_with(&self, progress: Progress<'_>) -> Result<Report> {
+        self.engine.verify_with(progress)
+    }
+
     /// Removes whatever is damaged from a store that no process holds, keeps the rest, and reports what it found.
     /// Where a lost point had overwritten another, the older one may show again.
     pub fn salvage(directory: &Path) -> Result<Report, OpenError> {

@@ -1,12 +1,13 @@
 //! Where a command's output, remarks and progress go.
 
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tidemark::Error;
 
 /// How much output is gathered before it is handed on.
 const PRINT_BYTES: usize = 128 << 10;
@@ -26,6 +27,11 @@ pub trait Console: Sync {
 
     /// Tells how far long work has come.
     fn progress(&self, progress: Progress) -> Result<()>;
+
+    /// Tells that work has begun whose length is not known.
+    fn begin_long_work(&self) -> Result<()> {
+        self.progress(Progress { unit: Unit::Time, done: 0, total: None })
+    }
 
     /// Writes a line to standard output.
     fn print_line(&self, text: &str) -> Result<()> {
@@ -53,6 +59,8 @@ pub enum Unit {
     Points,
     Metrics,
     Queries,
+    /// Work that cannot be counted, of which only the time is shown.
+    Time,
 }
 
 impl Unit {
@@ -86,7 +94,7 @@ impl Terminal {
 impl Console for Terminal {
     fn print(&self, bytes: &[u8]) -> Result<()> {
         let write = || io::stdout().write_all(bytes);
-        as_output(if io::IsTerminal::is_terminal(&io::stdout()) { self.beside_bar(write) } else { write() })
+        as_output(if io::stdout().is_terminal() { self.beside_bar(write) } else { write() })
     }
 
     fn flush(&self) -> Result<()> {
@@ -118,12 +126,17 @@ fn new_bar(unit: Unit, total: Option<u64>) -> ProgressBar {
         Unit::Points => "{human_pos} points, {per_sec:0}",
         Unit::Metrics => "{human_pos} metrics, {per_sec:0}",
         Unit::Queries => "{human_pos} queries, {per_sec:0}",
+        Unit::Time => "{spinner} working",
     };
     let (bar, template) = match total {
         Some(total) => (ProgressBar::new(total), format!("{{wide_bar}} {count}, {{eta}} left")),
         None => (ProgressBar::no_length(), format!("{count}, {{elapsed}}")),
     };
-    bar.with_style(ProgressStyle::with_template(&template).expect("the templates are well formed"))
+    bar.set_style(ProgressStyle::with_template(&template).expect("the templates are well formed"));
+    if unit == Unit::Time {
+        bar.enable_steady_tick(BAR_DELAY);
+    }
+    bar
 }
 
 fn as_output(written: io::Result<()>) -> Result<()> {
@@ -131,6 +144,11 @@ fn as_output(written: io::Result<()>) -> Result<()> {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(OutputClosed.into()),
         other => other.context("cannot write the output"),
     }
+}
+
+/// Passes the embedded store's progress on.
+pub fn show_bytes(console: &dyn Console) -> impl FnMut(u64, u64) -> Result<(), Error> {
+    |done, total| console.progress(Unit::Bytes.of(done, total)).map_err(|error| Error::Cancelled(error.to_string()))
 }
 
 /// Gathers lines, and prints them many at a time.

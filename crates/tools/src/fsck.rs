@@ -10,7 +10,7 @@ use tidemark::embedded::{EmbeddedStore, OpenError, Report};
 use tidemark::hbase::{FsckReport, FsckScope, HBaseStore, Repairs};
 use tidemark_model::UidKind;
 
-use crate::console::Console;
+use crate::console::{Console, show_bytes};
 use crate::launch::require_ownership;
 use crate::query_words::Scope;
 use crate::{SUCCESS, Status, UNWELCOME_ANSWER, query_words};
@@ -98,7 +98,7 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
     if let Some(store) = db.hbase() {
         return check_rows(args, db, store, console).await;
     }
-    let report = db.embedded().context("this store has nothing to check")?.verify()?;
+    let report = db.embedded().context("this store has nothing to check")?.verify_with(&mut show_bytes(console))?;
     let status = print_report(&report, console)?;
     if status != SUCCESS {
         console.note("Restore a backup, or stop the daemon and run `tsdb fsck --fix` to drop the damaged data")?;
@@ -109,6 +109,7 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
 /// `tsdb fsck --fix` on the embedded store, which may be too damaged to open.
 pub fn salvage(directory: &Path, console: &dyn Console) -> Result<Status> {
     require_ownership(directory)?;
+    console.begin_long_work()?;
     match EmbeddedStore::salvage(directory) {
         Err(error @ OpenError::Locked(_)) => {
             bail!("{error}. Stop the daemon for --fix; a check alone can run beside it")
@@ -129,6 +130,7 @@ fn print_report(Report { files, bytes, series, points, damage }: &Report, consol
 
 async fn check_rows(args: &Args, db: &Database, store: &HBaseStore, console: &dyn Console) -> Result<Status> {
     ensure!(args.full_scan || !args.words.is_empty(), "on HBase, give a query or --full-scan");
+    console.begin_long_work()?;
     let (repairs, mut report) = (args.repairs(db), FsckReport::default());
     // A repair under way goes on even if nobody reads of it.
     let mut tell = |finding: String| drop(console.print_line(&finding));

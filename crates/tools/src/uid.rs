@@ -22,6 +22,7 @@ KIND is metrics, tagk or tagv.";
 /// The arguments of `tsdb uid`.
 #[derive(Debug, clap::Args, Serialize, Deserialize)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true, subcommand_negates_reqs = true)]
+#[command(override_usage = "tsdb uid [OPTIONS] [KIND] <NAME|NUMBER>\n       tsdb uid [OPTIONS] <COMMAND>")]
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
@@ -110,6 +111,9 @@ pub(crate) async fn run(args: Args, db: &Database, console: &dyn Console) -> Res
     let Some(action) = args.action else { return look_up(&args.lookup, db, console).await };
     let records =
         |MetaCounts { names, series }| format!("the records of {} and {series} series", counted(names, "name"));
+    if !matches!(action, Action::Assign { .. } | Action::Rename { .. } | Action::Delete { .. }) {
+        console.begin_long_work()?;
+    }
     match action {
         Action::Grep { words } => return grep(&words, args.ignore_case, db, console).await,
         Action::Assign { kind, names } => return assign(parse_kind(&kind)?, &names, db, console).await,

@@ -8,9 +8,8 @@ use indicatif::HumanBytes;
 use serde::{Deserialize, Serialize};
 use tidemark::embedded::{Copied, EmbeddedStore};
 use tidemark::{Database, Settings};
-use tidemark_model::Error;
 
-use crate::console::{Console, Unit, counted};
+use crate::console::{Console, counted, show_bytes};
 use crate::launch::require_ownership;
 use crate::{SUCCESS, Status};
 
@@ -39,12 +38,13 @@ pub(crate) fn compact(db: &Database, console: &dyn Console) -> Result<Status> {
     let store = db.embedded().context("this is for the embedded store. On HBase, use `tsdb fsck --fix --compact`")?;
     let size = || db.statistics().iter().find(|found| found.name == "storage.bytes").map_or(0, |found| found.value);
     let before = size();
+    console.begin_long_work()?;
     store.compact()?;
     console.note(&format!("Compacted {} to {}", HumanBytes(before), HumanBytes(size()))).map(|()| SUCCESS)
 }
 
 pub(crate) fn backup(BackupArgs { to }: &BackupArgs, db: &Database, console: &dyn Console) -> Result<Status> {
-    let copied = db.embedded().context(NO_BACKUP_ON_HBASE)?.backup(to, &mut show_progress(console))?;
+    let copied = db.embedded().context(NO_BACKUP_ON_HBASE)?.backup(to, &mut show_bytes(console))?;
     let reused = HumanBytes(copied.reused_bytes);
     console.note(&format!("{} to {}; {reused} was there already", describe(copied), to.display())).map(|()| SUCCESS)
 }
@@ -53,12 +53,8 @@ pub(crate) fn backup(BackupArgs { to }: &BackupArgs, db: &Database, console: &dy
 pub fn restore(RestoreArgs { from }: &RestoreArgs, settings: &Settings, console: &dyn Console) -> Result<Status> {
     let to = settings.data_directory().context(NO_BACKUP_ON_HBASE)?;
     require_ownership(&to)?;
-    let copied = EmbeddedStore::restore(from, &to, &mut show_progress(console))?;
+    let copied = EmbeddedStore::restore(from, &to, &mut show_bytes(console))?;
     console.note(&format!("{} to {}", describe(copied), to.display())).map(|()| SUCCESS)
-}
-
-fn show_progress(console: &dyn Console) -> impl FnMut(u64, u64) -> Result<(), Error> {
-    |done, total| console.progress(Unit::Bytes.of(done, total)).map_err(|error| Error::Cancelled(error.to_string()))
 }
 
 fn describe(copied: Copied) -> String {

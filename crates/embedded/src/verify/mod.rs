@@ -47,12 +47,18 @@ impl Engine {
     }
 
     pub fn verify(&self) -> Result<Report> {
+        self.verify_with(&mut |_, _| Ok(()))
+    }
+
+    pub fn verify_with(&self, progress: crate::Progress<'_>) -> Result<Report> {
         let (version, mut report) = (self.version_of_files(), Report::default());
+        let total_bytes = version.stored.files().map(|file| file.info.size).sum();
         tolerate(Manifest::verify(&*self.files.disk), &mut report.damage)?;
         for index in &version.stored.index {
             files::check_index(index, None, &mut report)?;
         }
         for stored in &version.stored.segments {
+            progress(report.bytes, total_bytes)?;
             files::check_segment(&stored.segment, None, &mut report)?;
         }
         if report.damage.is_empty() {

@@ -145,6 +145,7 @@ impl Migration<'_> {
             "the source has {from:?} and the target {to:?}. Give both the same tsd.storage.uid.width.*"
         );
         let mut ledger = Ledger::open(ledger)?;
+        self.console.begin_long_work()?;
         self.check_records(&mut ledger).await?;
         let metrics = self.metrics(&ledger).await?;
         let (stretches, unchanged_points) = self.survey(&metrics, &ledger)?;
