@@ -119,9 +119,10 @@ fn output_is_that_of_opentsdbs_tools_on_both_back_ends() {
 fn a_migration_killed_halfway_resumes_and_answers_as_java_does_and_goes_back() {
     let site = Site::new();
     let java = site.java();
-    // Days that are not neighbours are copied one by one, which leaves time for the kill.
+    // Days that are not neighbours are copied one by one, which leaves time for the kill. No point is 80 to 95
+    // seconds into its hour, since OpenTSDB's `scan` takes such a qualifier for that of appended points.
     let point = |step: i64| {
-        let (time, value) = (T + step / 10 * 2 * 86_400 + step % 10 * 45, (step * 37 % 101) as f64 / 10.0);
+        let (time, value) = (T + step / 10 * 2 * 86_400 + step % 10 * 50, (step * 37 % 101) as f64 / 10.0);
         json!({"metric": "cpu", "timestamp": time, "value": value, "tags": {"host": format!("h{}", step % 3)}})
     };
     post(&java, "/api/put?sync", point(0));
