@@ -25,6 +25,8 @@ pub struct Answer {
     pub global_annotations: Vec<Annotation>,
     /// What each sub-query took.
     pub statistics: Vec<Statistics>,
+    /// Whether OpenTSDB would list global annotations, even if none is in the range.
+    pub(crate) is_annotated: bool,
     pub(crate) uid_widths: UidWidths,
     pub(crate) run: Arc<Run>,
 }
@@ -219,7 +221,7 @@ pub(crate) async fn name(
     reading.run.call(work, move || results.into_iter().map(name_one).collect()).await
 }
 
-fn starting_within(mut annotations: Vec<Annotation>, range: Window) -> Vec<Annotation> {
+pub(crate) fn starting_within(mut annotations: Vec<Annotation>, range: Window) -> Vec<Annotation> {
     annotations.retain(|annotation| range.contains(annotation.start.ms()));
     annotations.sort_by(|left, right| (left.start.ms(), &left.series).cmp(&(right.start.ms(), &right.series)));
     annotations

@@ -3,7 +3,7 @@ use std::time::Instant;
 
 use futures::future::try_join_all;
 use jiff::tz::TimeZone;
-use tidemark_model::{Annotation, AnnotationScope, Error, Kind, Result, Selector, Store, Timestamp, Window};
+use tidemark_model::{Annotation, AnnotationScope, Error, Kind, Result, Selector, Store, TimeUnit, Timestamp, Window};
 
 use crate::answer::{self, Unnamed};
 use crate::plan::{Frame, Plan, grid_and_window};
@@ -169,17 +169,20 @@ impl Engine {
     pub(crate) async fn empty_answer(&self, run: &Arc<Run>, query: &Query, frame: &Frame) -> Result<Answer> {
         let mut global_annotations = Vec::new();
         if query.global_annotations && !query.no_annotations {
-            let range = frame.range.intersect(Window::ALL);
+            let range = frame.range;
+            let hour_ms = TimeUnit::Hour.ms();
+            let read = Window::new(range.start_ms / 1000 * 1000, ((range.end_ms - 1) / hour_ms + 1) * hour_ms);
             let ends_in_time =
                 |note: &Annotation| Timestamp::from_written(note.end_time).is_none_or(|end| end.ms() < range.end_ms);
-            global_annotations = self.store.annotations(AnnotationScope::Global, range).await?;
+            global_annotations = self.store.annotations(AnnotationScope::Global, read.intersect(Window::ALL)).await?;
             global_annotations.retain(ends_in_time);
         }
         Ok(Answer {
             start_ms: frame.range.start_ms,
             end_ms: frame.range.end_ms - 1,
             series: Vec::new(),
-            global_annotations,
+            is_annotated: !global_annotations.is_empty(),
+            global_annotations: answer::starting_within(global_annotations, frame.range),
             statistics: Vec::new(),
             uid_widths: self.store.uid_widths(),
             run: run.clone(),

@@ -31,6 +31,11 @@ fn is_true(value: f64) -> bool {
     value != 0.0 && !value.is_nan()
 }
 
+/// As in JEXL, NaN is less than every number and equal to itself.
+fn rank(value: f64) -> f64 {
+    if value.is_nan() { f64::NEG_INFINITY } else { value }
+}
+
 /// An operator's loop over two columns, compiled on its own so that it is vectorised.
 macro_rules! each {
     (|$left:ident, $right:ident| $value:expr) => {
@@ -52,12 +57,12 @@ const OPERATORS: [Operator; 16] = [
     (&["|"], 3, each!(|a, b| (a as i64 | b as i64) as f64)),
     (&["^"], 4, each!(|a, b| (a as i64 ^ b as i64) as f64)),
     (&["&"], 5, each!(|a, b| (a as i64 & b as i64) as f64)),
-    (&["==", "eq"], 6, each!(|a, b| a == b)),
-    (&["!=", "ne"], 6, each!(|a, b| a != b)),
-    (&["<=", "le"], 7, each!(|a, b| a <= b)),
-    (&[">=", "ge"], 7, each!(|a, b| a >= b)),
-    (&["<", "lt"], 7, each!(|a, b| a < b)),
-    (&[">", "gt"], 7, each!(|a, b| a > b)),
+    (&["==", "eq"], 6, each!(|a, b| rank(a) == rank(b))),
+    (&["!=", "ne"], 6, each!(|a, b| rank(a) != rank(b))),
+    (&["<=", "le"], 7, each!(|a, b| rank(a) <= rank(b))),
+    (&[">=", "ge"], 7, each!(|a, b| rank(a) >= rank(b))),
+    (&["<", "lt"], 7, each!(|a, b| rank(a) < rank(b))),
+    (&[">", "gt"], 7, each!(|a, b| rank(a) > rank(b))),
     (&["+"], 8, each!(|a, b| a + b)),
     (&["-"], 8, each!(|a, b| a - b)),
     (&["*"], 9, each!(|a, b| a * b)),
@@ -280,6 +285,7 @@ mod tests {
             ("a > 2 && !(a eq 7) || false", 1.0),
             ("a < 2 ? 1 : a < 9 ? 2 : 3", 2.0),
             ("a - 6 ?: 5", 5.0),
+            ("-a > a / 0", 1.0),
             ("if (a >= 6) { a | 1; } else 0", 7.0),
         ] {
             assert_eq!(with_six(text), expected, "{text}");

@@ -40,6 +40,7 @@ struct Writer<A> {
     ms_resolution: bool,
     arrays: bool,
     show_tsuids: bool,
+    shows_annotations: bool,
     sub_queries: Vec<Fixed>,
     global_annotations: Vec<u8>,
     /// The last element, if one was asked for.
@@ -137,7 +138,7 @@ impl<A: Borrow<Answer>> Writer<A> {
             }
         });
         let mut global_annotations = Vec::new();
-        if !answer.global_annotations.is_empty() {
+        if answer.is_annotated {
             write_annotations(
                 &mut global_annotations,
                 "globalAnnotations",
@@ -149,6 +150,7 @@ impl<A: Borrow<Answer>> Writer<A> {
             ms_resolution: query.ms_resolution,
             arrays: query.arrays,
             show_tsuids: query.show_tsuids,
+            shows_annotations: !query.no_annotations,
             sub_queries: fixed.collect(),
             global_annotations,
             summary: query.show_summary.then(|| format!(r#"{{"statsSummary":{}}}"#, summary_json(&answer.statistics))),
@@ -205,7 +207,7 @@ impl<A: Borrow<Answer>> Writer<A> {
             out.extend_from_slice(br#","tsuids":"#);
             write_list(out, *b"[]", &series.tsuids, |out, tsuid| write_string(out, tsuid));
         }
-        if series.is_annotated {
+        if series.is_annotated && self.shows_annotations {
             write_annotations(out, "annotations", &series.annotations, self.answer.borrow().uid_widths);
         }
         out.extend_from_slice(&self.global_annotations);

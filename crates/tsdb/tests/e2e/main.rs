@@ -6,6 +6,7 @@ mod access;
 mod catalog;
 mod catalog_java;
 mod commands;
+mod differential;
 mod durability;
 mod failures;
 mod http;

@@ -162,8 +162,13 @@ fn a_migration_killed_halfway_resumes_and_answers_as_java_does_and_goes_back() {
     );
 
     let client = Place::with([]);
-    let queries =
-        ["sum:cpu{host=*}", "avg:1m-max:cpu", "sum:rate:cpu{host=h1}", "sum:1h-sum:cpu{host=h0}", "sum:percentiles[50]:cpu"];
+    let queries = [
+        "sum:cpu{host=*}",
+        "avg:1m-max:cpu",
+        "sum:rate:cpu{host=h1}",
+        "sum:1h-sum:cpu{host=h0}",
+        "sum:percentiles[50]:cpu",
+    ];
     client.write("queries", queries.map(|query| format!("/api/query?global_annotations&m={query}\n")).concat());
     let report = client.ok(&format!(
         "compare 127.0.0.1:{} {} queries --start={} --end={}",
