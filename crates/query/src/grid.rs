@@ -72,17 +72,19 @@ impl Grid {
     }
 
     /// The bucket that holds a time, found faster if it is the one that starts at `guess_ms`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bucket(&self, ms: i64, guess_ms: Option<i64>) -> Window {
         match (self, guess_ms) {
-            (Self::Even { step_ms, .. }, Some(start)) if (start..start + step_ms).contains(&ms) => {
+            (Self::Even { step_ms, .. }, Some(start)) if start <= ms && ms < start + step_ms => {
                 Window::new(start, start + step_ms)
             }
-            _ => {
-                let number = self.number(ms);
-                Window::new(self.start(number), self.start(number + 1))
-            }
+            _ => self.search(ms),
         }
+    }
+
+    fn search(&self, ms: i64) -> Window {
+        let number = self.number(ms);
+        Window::new(self.start(number), self.start(number + 1))
     }
 
     /// The longest epoch-aligned stretch that never spans two buckets.

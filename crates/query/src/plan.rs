@@ -49,7 +49,7 @@ pub(crate) struct Buckets {
     pub function: Function,
     /// Points outside this fall into no bucket.
     pub formed: Window,
-    /// Of the buckets outside this, only the two before it and the one after it can affect the answer.
+    /// Whole buckets. Of those outside, only the two before it and the one after it can affect the answer.
     pub needed: Window,
     /// The value of an empty bucket, and the numbers of the buckets that must have a value.
     pub fill: Option<(f64, Range<i64>)>,
@@ -84,6 +84,8 @@ impl Plan {
                 if sub_query.rate.is_some_and(|rate| rate.counter && rate.drop_resets) { window } else { range };
             let filled = grid.number_from(formed.start_ms).max(grid.number_from(needed.start_ms) - 2)
                 ..grid.number(formed.end_ms).min(grid.number_from(needed.end_ms) + 1);
+            let first_start_from = |ms| grid.start(grid.number_from(ms));
+            let needed = Window::new(first_start_from(needed.start_ms), first_start_from(needed.end_ms));
             let fill = downsample.fill.value().filter(|_| downsample.interval != Interval::All);
             let (function, fill) = (downsample.function.function, fill.map(|value| (value, filled)));
             Buckets { grid, function, formed, needed, fill, shown, axis: OnceLock::new() }

@@ -47,13 +47,13 @@ pub(crate) fn reduce<V: Scalar>(function: Function, values: &mut [V]) -> V {
 }
 
 /// The sum of a column. Four running sums keep a long one from waiting on each addition.
-#[inline]
+#[inline(always)]
 pub(crate) fn sum<V: Scalar, T: Sample>(samples: &[T]) -> V {
     fold(samples, V::ZERO, |sum, value| sum + value)
 }
 
 /// Folds a column with an associative operation for which `start` changes nothing.
-#[inline]
+#[inline(always)]
 pub(crate) fn fold<V: Scalar, T: Sample>(samples: &[T], start: V, combine: impl Fn(V, V) -> V) -> V {
     const LONG: usize = 16;
     let in_order = |start, samples: &[T]| samples.iter().fold(start, |all, sample| combine(all, sample.scalar()));

@@ -26,7 +26,7 @@ impl Axis {
     }
 
     /// The position of one of the times.
-    #[inline]
+    #[inline(always)]
     pub(super) fn position(&self, time: i64) -> usize {
         let stretch = ((time - self.times[0]) >> self.shift) as usize;
         let (from, to) = (self.index[stretch] as usize, self.index[stretch + 1] as usize);
@@ -66,25 +66,41 @@ pub(crate) fn union<'a>(columns: impl Iterator<Item = &'a Arc<[i64]>>, window: W
     }
     let first = columns.iter().map(|times| times[0]).min().unwrap_or(0);
     let last = columns.iter().map(|times| times[times.len() - 1]).max().unwrap_or(0);
-    let words = (last - first) as usize / 64 + 1;
-    if words > 2 * columns.iter().map(|times| times.len()).sum::<usize>() {
+    let points: usize = columns.iter().map(|times| times.len()).sum();
+    let marked = mark::<1000>(&columns, first, last, points).or_else(|| mark::<1>(&columns, first, last, points));
+    let sorted = || {
         let mut times = columns.concat();
         times.sort_unstable();
         times.dedup();
-        return times.into();
-    }
+        times
+    };
+    marked.unwrap_or_else(sorted).into()
+}
 
-    // The times are dense enough that a bit for every millisecond is cheaper than sorting them.
-    let mut bits = vec![0u64; words];
-    for offset in columns.into_iter().flatten().map(|time| (time - first) as usize) {
-        bits[offset / 64] |= 1 << (offset % 64);
+/// The union, from a bit for every step between the first and the last time. That needs every time to be on a step,
+/// and beats sorting only if they are dense enough.
+fn mark<const STEP_MS: u64>(columns: &[&[i64]], first: i64, last: i64, points: usize) -> Option<Vec<i64>> {
+    let words = ((last - first) as u64 / STEP_MS / 64) as usize + 1;
+    let mut bits = (words <= 2 * points).then(|| vec![0u64; words])?;
+    for &times in columns {
+        for time in times {
+            let offset_ms = (time - first) as u64;
+            if !offset_ms.is_multiple_of(STEP_MS) {
+                return None;
+            }
+            // Skipping the store for a known time keeps each point from waiting on the one before.
+            let (word, bit) = (&mut bits[(offset_ms / STEP_MS / 64) as usize], 1 << (offset_ms / STEP_MS % 64));
+            if *word & bit == 0 {
+                *word |= bit;
+            }
+        }
     }
     let mut times = Vec::new();
     for (number, mut word) in bits.into_iter().enumerate() {
         while word != 0 {
-            times.push(first + number as i64 * 64 + i64::from(word.trailing_zeros()));
+            times.push(first + (number as i64 * 64 + i64::from(word.trailing_zeros())) * STEP_MS as i64);
             word &= word - 1;
         }
     }
-    times.into()
+    Some(times)
 }

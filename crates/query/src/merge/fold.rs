@@ -28,11 +28,15 @@ impl Operation {
     /// Folds each value into the running one beside it, passing over NaN.
     #[inline]
     pub(super) fn apply<V: Scalar>(self, running: &mut [V], values: &[V]) {
-        let pairs = running.iter_mut().zip(values);
+        self.apply_to_pairs(running.iter_mut().zip(values.iter().copied()));
+    }
+
+    #[inline(always)]
+    fn apply_to_pairs<'a, V: Scalar>(self, pairs: impl Iterator<Item = (&'a mut V, V)>) {
         match self {
-            Self::Add => pairs.for_each(|(sum, &value)| *sum = *sum + if value.is_nan() { V::ZERO } else { value }),
-            Self::Min => pairs.for_each(|(least, &value)| *least = least.lesser(value)),
-            Self::Max => pairs.for_each(|(most, &value)| *most = most.greater(value)),
+            Self::Add => pairs.for_each(|(sum, value)| *sum = *sum + if value.is_nan() { V::ZERO } else { value }),
+            Self::Min => pairs.for_each(|(least, value)| *least = least.lesser(value)),
+            Self::Max => pairs.for_each(|(most, value)| *most = most.greater(value)),
         }
     }
 }
@@ -88,33 +92,38 @@ impl<V: Scalar> Fold<V> {
         self.values
     }
 
-    #[inline]
-    fn take(&mut self, position: usize, values: &[V]) {
-        let (positions, weight) = (position..position + values.len(), self.weight);
-        self.operation.apply(&mut self.values[positions.clone()], values);
-        for (count, value) in self.counts[positions].iter_mut().zip(values) {
+    /// Folds in a value for each of some positions.
+    #[inline(always)]
+    fn take(&mut self, positions: Range<usize>, values: impl Iterator<Item = V>) {
+        let running = self.values[positions.clone()].iter_mut().zip(&mut self.counts[positions]).zip(values);
+        let weight = self.weight;
+        let counted = running.map(|((running, count), value)| {
             *count += if value.is_nan() { 0.0 } else { weight };
-        }
+            (running, value)
+        });
+        self.operation.apply_to_pairs(counted);
     }
 }
 
 impl<V: Scalar> Target<V> for Fold<V> {
-    #[inline(always)]
+    #[inline]
     fn points(&mut self, position: usize, values: &[V]) {
-        self.take(position, values);
+        self.take(position..position + values.len(), values.iter().copied());
         self.has_point[position..position + values.len()].fill(true);
     }
 
-    #[inline]
-    fn stand_in(&mut self, position: usize, value: V) {
-        self.take(position, &[value]);
+    #[inline(always)]
+    fn point(&mut self, position: usize, value: V) {
+        self.operation.apply_to_pairs(std::iter::once((&mut self.values[position], value)));
+        self.counts[position] += if value.is_nan() { 0.0 } else { self.weight };
+        self.has_point[position] = true;
     }
 
-    #[inline]
+    #[inline(always)]
     fn gap(&mut self, positions: Range<usize>, times: &[i64], bridge: &Bridge<V>) {
         match &mut self.ramps {
             Some(ramps) if positions.len() > 1 => ramps.add(positions, times, bridge, self.weight),
-            _ => positions.for_each(|position| self.stand_in(position, bridge.at(times[position]))),
+            _ => self.take(positions.clone(), times[positions].iter().map(|&time| bridge.at(time))),
         }
     }
 }

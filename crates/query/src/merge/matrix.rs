@@ -1,6 +1,8 @@
 //! Aggregators that need all of a time's values at once.
 
-use super::place::Target;
+use std::ops::Range;
+
+use super::place::{Bridge, Target};
 use crate::aggregator::Function;
 use crate::number::Scalar;
 use crate::reduce::reduce;
@@ -24,6 +26,15 @@ impl<V: Scalar> Matrix<V> {
         }
     }
 
+    #[inline(always)]
+    fn take(&mut self, position: usize, values: impl Iterator<Item = V>) {
+        let cells = &mut self.values[..];
+        for (end, value) in self.ends[position..].iter_mut().zip(values) {
+            cells[*end] = value;
+            *end += 1;
+        }
+    }
+
     pub(super) fn finish(mut self, function: Function) -> Vec<V> {
         let rows = self.ends.iter().enumerate();
         rows.map(|(row, &end)| reduce(function, &mut self.values[row * self.stride..end])).collect()
@@ -33,14 +44,16 @@ impl<V: Scalar> Matrix<V> {
 impl<V: Scalar> Target<V> for Matrix<V> {
     #[inline]
     fn points(&mut self, position: usize, values: &[V]) {
-        for (end, &value) in self.ends[position..].iter_mut().zip(values) {
-            self.values[*end] = value;
-            *end += 1;
-        }
+        self.take(position, values.iter().copied());
     }
 
-    #[inline]
-    fn stand_in(&mut self, position: usize, value: V) {
-        self.points(position, &[value]);
+    #[inline(always)]
+    fn point(&mut self, position: usize, value: V) {
+        self.take(position, std::iter::once(value));
+    }
+
+    #[inline(always)]
+    fn gap(&mut self, positions: Range<usize>, times: &[i64], bridge: &Bridge<V>) {
+        self.take(positions.start, times[positions].iter().map(|&time| bridge.at(time)));
     }
 }

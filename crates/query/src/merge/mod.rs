@@ -240,8 +240,17 @@ impl<V: Scalar> Merge<V> {
     /// Tiles short enough that their state stays in the cache.
     pub(crate) fn tiles(&self) -> Vec<Range<usize>> {
         let length = self.axis.times.len();
-        let step = if self.uses_ramps() { 2048 } else { ((1 << 15) / self.tracks.len().max(1)).clamp(16, 2048) };
+        let step = if Operation::of(self.function).is_some() {
+            self.fold_tile_length()
+        } else {
+            ((1 << 16) / self.tracks.len().max(1)).clamp(16, 2048)
+        };
         (0..length).step_by(step).map(|start| start..length.min(start + step)).collect()
+    }
+
+    /// Without ramps, a tile costs its length for each series, and must still fit in a few turns.
+    fn fold_tile_length(&self) -> usize {
+        if self.uses_ramps() { 2048 } else { ((1 << 20) / self.tracks.len().max(1)).clamp(16, 2048) }
     }
 
     pub(crate) fn tile(&self, tile: Range<usize>) -> Vec<V> {

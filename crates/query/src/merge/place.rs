@@ -13,14 +13,11 @@ pub(super) trait Target<V: Scalar> {
     /// Takes points of the series at consecutive positions.
     fn points(&mut self, position: usize, values: &[V]);
 
-    /// Takes a value that the series supplies where it has no point.
-    fn stand_in(&mut self, position: usize, value: V);
+    /// Takes one point.
+    fn point(&mut self, position: usize, value: V);
 
     /// Takes what the series supplies between two of its points. `times` are those of the whole tile.
-    #[inline]
-    fn gap(&mut self, positions: Range<usize>, times: &[i64], bridge: &Bridge<V>) {
-        positions.for_each(|position| self.stand_in(position, bridge.at(times[position])));
-    }
+    fn gap(&mut self, positions: Range<usize>, times: &[i64], bridge: &Bridge<V>);
 }
 
 /// What a series supplies between two of its points.
@@ -32,7 +29,18 @@ pub(super) struct Bridge<V> {
 }
 
 impl<V: Scalar> Bridge<V> {
-    #[inline]
+    /// The stand-in between a series' point and the one before it, if there are both and the aggregator wants one.
+    #[inline(always)]
+    fn before(point: usize, (times, values): (&[i64], &[V]), stand_in: StandIn) -> Option<Self> {
+        if stand_in == StandIn::Nothing || point == 0 || point >= times.len() {
+            return None;
+        }
+        let (from_ms, from) = (times[point - 1], values[point - 1]);
+        let ramp = (values[point].float() - from.float(), (times[point] - from_ms) as f64);
+        Some(Self { from_ms, from, ramp: (stand_in == StandIn::Linear).then_some(ramp) })
+    }
+
+    #[inline(always)]
     pub(super) fn at(&self, time: i64) -> V {
         match self.ramp {
             None => self.from,
@@ -53,30 +61,25 @@ pub(super) fn place<V: Scalar>(
     let (Some(&first_ms), Some(&last_ms)) = (tile_times.first(), tile_times.last()) else { return };
     let inside = positions_within(times, Window::new(first_ms, last_ms + 1));
     let position = |point: usize| axis.position(times[point]) - tile.start;
-    let bridge_to = |point: usize, positions: Range<usize>, target: &mut _| {
-        if stand_in != StandIn::Nothing && !positions.is_empty() && 0 < point && point < times.len() {
-            let (from_ms, from) = (times[point - 1], values[point - 1]);
-            let rise = values[point].float() - from.float();
-            let ramp = (stand_in == StandIn::Linear).then_some((rise, (times[point] - from_ms) as f64));
-            Target::gap(target, positions, tile_times, &Bridge { from_ms, from, ramp });
-        }
-    };
 
-    let mut covered = 0;
-    if !inside.is_empty() {
-        let (first, last) = (position(inside.start), position(inside.end - 1));
-        if last - first + 1 == inside.len() {
-            bridge_to(inside.start, 0..first, target);
-            target.points(first, &values[inside.clone()]);
-        } else {
-            for point in inside.clone() {
-                let at = position(point);
-                bridge_to(point, covered..at, target);
-                target.points(at, &values[point..=point]);
-                covered = at + 1;
-            }
+    // One turn for each stretch of points at consecutive positions, and a last one for the gap after them.
+    let is_one_stretch = inside.len() > 1 && position(inside.end - 1) - position(inside.start) + 1 == inside.len();
+    let (mut point, mut covered) = (inside.start, 0);
+    loop {
+        let at = if point < inside.end { position(point) } else { tile_times.len() };
+        if covered < at
+            && let Some(bridge) = Bridge::before(point, (times, values), stand_in)
+        {
+            target.gap(covered..at, tile_times, &bridge);
         }
-        covered = last + 1;
+        if point == inside.end {
+            return;
+        } else if is_one_stretch {
+            target.points(at, &values[inside.clone()]);
+            (point, covered) = (inside.end, at + inside.len());
+        } else {
+            target.point(at, values[point]);
+            (point, covered) = (point + 1, at + 1);
+        }
     }
-    bridge_to(inside.end, covered..tile_times.len(), target);
 }

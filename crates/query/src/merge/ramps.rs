@@ -42,7 +42,7 @@ impl Ramps {
     }
 
     /// Adds a line over two or more positions.
-    #[inline]
+    #[inline(always)]
     pub(super) fn add<V: Scalar>(&mut self, positions: Range<usize>, times: &[i64], bridge: &Bridge<V>, weight: f64) {
         let (first, last) = (positions.start, positions.end - 1);
         let level = (first ^ last).ilog2();

@@ -12,7 +12,7 @@ use super::{Consumer, Gatherer, Reading, Results, WORK_PER_SERIES, decode};
 use crate::number::Scalar;
 use crate::plan::Plan;
 use crate::run::{Meter, TURN, Task};
-use crate::series::{Builder, CutCache};
+use crate::series::Builder;
 
 /// Each series read so far, downsampled as far as it goes.
 pub(crate) struct Collected<V> {
@@ -53,9 +53,7 @@ impl<V: Scalar> Collected<V> {
         let lend = |positions: std::ops::Range<usize>| Resuming {
             plan: reading.plan.clone(),
             meter: reading.meter(),
-            cuts: CutCache::default(),
             first: positions.start,
-            position: None,
             builders: slots[positions].iter().map(|&slot| std::mem::take(&mut self.builders[slot])).collect(),
         };
         let sinks = decode(&reading.run, &batch, lend).await?;
@@ -108,21 +106,16 @@ impl<V: Scalar> Collected<V> {
 struct Resuming<V> {
     plan: Arc<Plan>,
     meter: Meter,
-    cuts: CutCache,
     /// The position of the first builder's series.
     first: usize,
-    position: Option<usize>,
     builders: Vec<Builder<V>>,
 }
 
 impl<V: Scalar> Sink for Resuming<V> {
     fn points(&mut self, position: usize, columns: Columns<'_>) -> Result<()> {
-        if self.position.replace(position) != Some(position) {
-            self.cuts.begin_series();
-        }
         self.meter.read(columns.times.len() as u64)?;
         let builder = &mut self.builders[position - self.first];
-        builder.push(&self.plan, columns, &mut self.cuts);
+        builder.push(&self.plan, columns);
         builder.charge(&mut self.meter)
     }
 

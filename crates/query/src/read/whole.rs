@@ -7,7 +7,7 @@ use tidemark_model::{Batch, Columns, Error, Result, Sink, Summary};
 use super::{Consumer, Gatherer, Reading, WORK_PER_SERIES, decode};
 use crate::number::Scalar;
 use crate::run::INLINE_WORK;
-use crate::series::{Builder, CutCache};
+use crate::series::Builder;
 
 /// The work of taking a summary, in points.
 const WORK_PER_SUMMARY: usize = 8;
@@ -46,7 +46,6 @@ struct Streaming<V> {
     batch: Arc<dyn Batch>,
     gatherer: Gatherer<V>,
     builder: Builder<V>,
-    cuts: CutCache,
     position: Option<usize>,
     /// The work allowed for each series.
     share: usize,
@@ -56,8 +55,8 @@ struct Streaming<V> {
 
 impl<V: Scalar> Streaming<V> {
     fn new(reading: &Reading, batch: &Arc<dyn Batch>, share: usize) -> Self {
-        let (gatherer, builder, cuts) = (Gatherer::new(reading), Builder::default(), CutCache::default());
-        Self { batch: batch.clone(), gatherer, builder, cuts, position: None, share, credit: Some(0) }
+        let (gatherer, builder) = (Gatherer::new(reading), Builder::default());
+        Self { batch: batch.clone(), gatherer, builder, position: None, share, credit: Some(0) }
     }
 
     #[inline]
@@ -78,7 +77,7 @@ impl<V: Scalar> Streaming<V> {
 impl<V: Scalar> Sink for Streaming<V> {
     fn points(&mut self, position: usize, columns: Columns<'_>) -> Result<()> {
         self.begin(position, columns.times.len() as u64, columns.times.len())?;
-        self.builder.push(&self.gatherer.plan, columns, &mut self.cuts);
+        self.builder.push(&self.gatherer.plan, columns);
         self.builder.charge(&mut self.gatherer.meter)
     }
 
@@ -94,7 +93,6 @@ impl<V: Scalar> Consumer for Streaming<V> {
         if let Some(position) = self.position.take() {
             self.gatherer.take(self.batch.series().get(position), &mut self.builder)?;
             self.builder.clear();
-            self.cuts.begin_series();
         }
         Ok(())
     }

@@ -1,79 +1,85 @@
 use std::ops::Range;
 
-use tidemark_model::Summary;
+use tidemark_model::{Summary, Window};
 
 use super::Column;
-use super::cuts::Cuts;
 use crate::aggregator::Function;
 use crate::grid::Grid;
+use crate::merge::positions_within;
 use crate::number::{Sample, Scalar};
 use crate::plan::Buckets;
 use crate::reduce::{fold, reduce, sum};
 
 /// Appends one value for each bucket to a column. The last bucket stays open, since the next piece may add to it.
 pub(super) struct Downsampler<V> {
-    /// For an average, the points in each bucket. The column holds their sums until the end.
-    counts: Vec<f64>,
-    /// For a function that needs all of a bucket's points at once, those of the last bucket.
+    open: Option<Part<V>>,
+    /// For a function that needs all of a bucket's points at once, those of the open bucket.
     pending: Vec<V>,
-    /// When the last bucket ends.
-    end_ms: Option<i64>,
+}
+
+/// Some consecutive points of one bucket, reduced. For an average, `value` is their sum.
+#[derive(Clone, Copy)]
+struct Part<V> {
+    bucket: Window,
+    value: V,
+    count: f64,
 }
 
 impl<V> Default for Downsampler<V> {
     fn default() -> Self {
-        Self { counts: Vec::new(), pending: Vec::new(), end_ms: None }
+        Self { open: None, pending: Vec::new() }
     }
 }
 
 impl<V: Scalar> Downsampler<V> {
     pub(super) fn clear(&mut self) {
-        self.counts.clear();
+        self.open = None;
         self.pending.clear();
-        self.end_ms = None;
     }
 
     pub(super) fn capacity_bytes(&self) -> usize {
-        self.counts.capacity() * size_of::<f64>() + self.pending.capacity() * size_of::<V>()
+        self.pending.capacity() * size_of::<V>()
     }
 
-    pub(super) fn push<T: Sample>(&mut self, buckets: &Buckets, cuts: &Cuts, samples: &[T], column: &mut Column<V>) {
-        let Some(&first_start) = cuts.starts.first() else { return };
-        self.end_ms = Some(cuts.end_ms);
-        let function = buckets.function;
-        let runs = cuts.runs().map(|run| &samples[run]);
-        if !function.works_on_summaries() {
-            for (&start, run) in cuts.starts.iter().zip(runs) {
-                if column.times.last() != Some(&start) {
-                    self.close(function, column);
-                    column.times.push(start);
+    pub(super) fn push<T: Sample>(&mut self, buckets: &Buckets, times: &[i64], samples: &[T], column: &mut Column<V>) {
+        let wanted = worth_reading(times, buckets);
+        let guess_ms = self.open.map(|open| open.bucket.end_ms);
+        let runs =
+            Runs { grid: &buckets.grid, times: &times[wanted.clone()], samples: &samples[wanted], guess_ms, length: 1 };
+        // Each arm is a loop of its own, with the function compiled in.
+        match buckets.function {
+            Function::Sum => self.fold_runs(Function::Sum, runs, column, sum),
+            Function::Average => self.fold_runs(Function::Average, runs, column, sum),
+            Function::Count => self.fold_runs(Function::Count, runs, column, |run| V::from_f64(run.len() as f64)),
+            Function::Min => self.fold_runs(Function::Min, runs, column, |run| fold(run, run[0].scalar(), V::lesser)),
+            Function::Max => self.fold_runs(Function::Max, runs, column, |run| fold(run, run[0].scalar(), V::greater)),
+            Function::First => self.fold_runs(Function::First, runs, column, |run| run[0].scalar()),
+            Function::Last => self.fold_runs(Function::Last, runs, column, |run| run[run.len() - 1].scalar()),
+            function => {
+                for (bucket, run) in runs {
+                    if self.open.is_none_or(|open| open.bucket != bucket) {
+                        self.finish(function, column);
+                        self.open = Some(Part { bucket, value: V::ZERO, count: 0.0 });
+                    }
+                    self.pending.extend(run.iter().map(|sample| sample.scalar::<V>()));
                 }
-                self.pending.extend(run.iter().map(|sample| sample.scalar::<V>()));
             }
-            return;
         }
+    }
 
-        // An open bucket is taken off, and joined to the first of the new ones.
-        let open = column.times.pop_if(|start| *start == first_start).and_then(|_| column.values.pop());
-        let open_count = open.and_then(|_| self.counts.pop());
-        let first = column.values.len();
-        let values = &mut column.values;
-        match function {
-            Function::Count => values.extend(cuts.lengths.iter().map(|&length| V::from_f64(length))),
-            Function::Min => values.extend(runs.map(|run| fold(run, run[0].scalar(), V::lesser))),
-            Function::Max => values.extend(runs.map(|run| fold(run, run[0].scalar(), V::greater))),
-            Function::First => values.extend(runs.map(|run| run[0].scalar::<V>())),
-            Function::Last => values.extend(runs.map(|run| run[run.len() - 1].scalar::<V>())),
-            _ => values.extend(runs.map(sum::<V, T>)),
+    #[inline(always)]
+    fn fold_runs<T: Sample>(
+        &mut self,
+        function: Function,
+        runs: Runs<'_, T>,
+        column: &mut Column<V>,
+        reduce: impl Fn(&[T]) -> V,
+    ) {
+        let mut open = self.open;
+        for (bucket, run) in runs {
+            open = Some(Part { bucket, value: reduce(run), count: run.len() as f64 }.after(open, function, column));
         }
-        column.times.extend_from_slice(&cuts.starts);
-        if function == Function::Average {
-            self.counts.extend_from_slice(&cuts.lengths);
-            self.counts[first] += open_count.unwrap_or(0.0);
-        }
-        if let Some(earlier) = open {
-            values[first] = join(function, earlier, values[first]);
-        }
+        self.open = open;
     }
 
     #[inline]
@@ -90,45 +96,99 @@ impl<V: Scalar> Downsampler<V> {
             Function::Last => summary.last.scalar(),
             _ => summary.sum.scalar(),
         };
-        match column.values.last_mut().filter(|_| self.end_ms.is_some_and(|end_ms| summary.first_ms < end_ms)) {
-            Some(open) => {
-                *open = join(buckets.function, *open, value);
-                self.counts.last_mut().into_iter().for_each(|open_count| *open_count += count);
-            }
-            None => {
-                let bucket = buckets.grid.bucket(summary.first_ms, self.end_ms);
-                self.end_ms = Some(bucket.end_ms);
-                column.push(bucket.start_ms, value);
-                self.counts.extend((buckets.function == Function::Average).then_some(count));
-            }
-        }
+        let bucket = match self.open {
+            Some(open) if summary.first_ms < open.bucket.end_ms => open.bucket,
+            open => buckets.grid.bucket(summary.first_ms, open.map(|open| open.bucket.end_ms)),
+        };
+        self.open = Some(Part { bucket, value, count }.after(self.open, buckets.function, column));
     }
 
-    pub(super) fn finish(&mut self, buckets: &Buckets, column: &mut Column<V>) {
-        self.close(buckets.function, column);
-        for (value, count) in column.values.iter_mut().zip(&self.counts) {
-            *value = V::from_f64(value.float() / count);
-        }
-    }
-
-    fn close(&mut self, function: Function, column: &mut Column<V>) {
+    /// Closes the open bucket.
+    pub(super) fn finish(&mut self, function: Function, column: &mut Column<V>) {
+        let Some(mut open) = self.open.take() else { return };
         if !self.pending.is_empty() {
-            column.values.push(reduce(function, &mut self.pending));
+            open.value = reduce(function, &mut self.pending);
             self.pending.clear();
         }
+        open.close(function, column);
     }
 }
 
-/// The value of a bucket from those of its earlier and later parts.
-#[inline]
-fn join<V: Scalar>(function: Function, earlier: V, later: V) -> V {
-    match function {
-        Function::Min => earlier.lesser(later),
-        Function::Max => earlier.greater(later),
-        Function::First => earlier,
-        Function::Last => later,
-        _ => earlier + later,
+impl<V: Scalar> Part<V> {
+    /// Joins this to the part before it if they share a bucket, and otherwise closes that one.
+    #[inline(always)]
+    fn after(self, earlier: Option<Self>, function: Function, column: &mut Column<V>) -> Self {
+        let Some(earlier) = earlier else { return self };
+        if earlier.bucket.start_ms != self.bucket.start_ms {
+            earlier.close(function, column);
+            return self;
+        }
+        let value = match function {
+            Function::Min => earlier.value.lesser(self.value),
+            Function::Max => earlier.value.greater(self.value),
+            Function::First => earlier.value,
+            Function::Last => self.value,
+            _ => earlier.value + self.value,
+        };
+        Self { value, count: earlier.count + self.count, ..self }
     }
+
+    #[inline(always)]
+    fn close(self, function: Function, column: &mut Column<V>) {
+        let is_average = matches!(function, Function::Average);
+        column.push(
+            self.bucket.start_ms,
+            if is_average { V::from_f64(self.value.float() / self.count) } else { self.value },
+        );
+    }
+}
+
+/// Cuts a column into runs that each lie in one bucket.
+///
+/// On a steady clock each run is in the next bucket and as long as the one before. Checking those guesses costs two
+/// comparisons for each bucket, and nothing for each point.
+struct Runs<'a, T> {
+    grid: &'a Grid,
+    times: &'a [i64],
+    samples: &'a [T],
+    guess_ms: Option<i64>,
+    length: usize,
+}
+
+impl<'a, T> Iterator for Runs<'a, T> {
+    type Item = (Window, &'a [T]);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let bucket = self.grid.bucket(*self.times.first()?, self.guess_ms);
+        let mut length = self.length.min(self.times.len());
+        while self.times[length - 1] >= bucket.end_ms {
+            length -= 1;
+        }
+        while length < self.times.len() && self.times[length] < bucket.end_ms {
+            length += 1;
+        }
+        let (run, rest) = self.samples.split_at(length);
+        (self.times, self.samples, self.guess_ms, self.length) =
+            (&self.times[length..], rest, Some(bucket.end_ms), length);
+        Some((bucket, run))
+    }
+}
+
+/// The positions in the buckets that are needed, in the two with points before them, and in the one after.
+#[inline]
+fn worth_reading(times: &[i64], buckets: &Buckets) -> Range<usize> {
+    let formed = positions_within(times, buckets.formed);
+    let times = &times[formed.clone()];
+    let Range { mut start, mut end } = positions_within(times, buckets.needed);
+    let bucket_of = |position: usize| positions_within(times, buckets.grid.bucket(times[position], None));
+    for _ in 0..2 {
+        start = if start > 1 { bucket_of(start - 1).start } else { 0 };
+    }
+    if end < times.len() {
+        end = bucket_of(end).end;
+    }
+    formed.start + start..formed.start + end
 }
 
 /// Sets `filled` to exactly the numbered buckets, with `empty` in those that `sparse` lacks.

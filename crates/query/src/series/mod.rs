@@ -1,12 +1,10 @@
 //! What happens to one series before it meets the others: downsampling, filling and rates.
 
-mod cuts;
 mod downsample;
 mod rate;
 
 use tidemark_model::{Columns, Result, Summary, Value, Values};
 
-pub(crate) use cuts::CutCache;
 use downsample::Downsampler;
 
 use crate::merge::{Typing, View};
@@ -27,7 +25,7 @@ impl<V> Default for Column<V> {
 }
 
 impl<V> Column<V> {
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, time: i64, value: V) {
         self.times.push(time);
         self.values.push(value);
@@ -109,12 +107,12 @@ impl<V: Scalar> Builder<V> {
         (self.previous, self.seen) = Default::default();
     }
 
-    pub(crate) fn push(&mut self, plan: &Plan, columns: Columns<'_>, cuts: &mut CutCache) {
+    pub(crate) fn push(&mut self, plan: &Plan, columns: Columns<'_>) {
         let before = self.seen;
         match columns.values {
             Values::Floats(floats) => {
                 self.seen.floats = true;
-                self.push_samples(plan, columns.times, floats, cuts);
+                self.push_samples(plan, columns.times, floats);
             }
             Values::Integers(integers) => {
                 self.seen.integers = true;
@@ -122,11 +120,11 @@ impl<V: Scalar> Builder<V> {
                     let signs = integers.iter().fold(0, |signs, integer| signs | integer.wrapping_add(Seen::LARGE));
                     self.seen.large_negatives |= signs < 0;
                 }
-                self.push_samples(plan, columns.times, integers, cuts);
+                self.push_samples(plan, columns.times, integers);
             }
             Values::Mixed(values) => {
                 values.iter().for_each(|&value| self.seen.note(value));
-                self.push_samples(plan, columns.times, values, cuts);
+                self.push_samples(plan, columns.times, values);
             }
         }
         if self.seen.integers && self.seen.floats && plan.is_raw() {
@@ -137,9 +135,9 @@ impl<V: Scalar> Builder<V> {
         }
     }
 
-    fn push_samples<T: Sample>(&mut self, plan: &Plan, times: &[i64], samples: &[T], cuts: &mut CutCache) {
+    fn push_samples<T: Sample>(&mut self, plan: &Plan, times: &[i64], samples: &[T]) {
         match (&plan.buckets, &plan.rate) {
-            (Some(buckets), _) => self.downsampler.push(buckets, cuts.of(times, buckets), samples, &mut self.column),
+            (Some(buckets), _) => self.downsampler.push(buckets, times, samples, &mut self.column),
             (None, Some(rate)) => rate::append(rate, &mut self.previous, times, samples, &mut self.column),
             (None, None) => {
                 self.column.times.extend_from_slice(times);
@@ -173,7 +171,7 @@ impl<V: Scalar> Builder<V> {
     /// The series as the aggregator takes it: its points in the range, and their neighbours on either side.
     pub(crate) fn finish(&mut self, plan: &Plan, spare: &mut Column<V>, meter: &mut Meter) -> Result<View<'_, V>> {
         if let Some(buckets) = &plan.buckets {
-            self.downsampler.finish(buckets, &mut self.column);
+            self.downsampler.finish(buckets.function, &mut self.column);
             if let Some((value, numbers)) = &buckets.fill {
                 meter.hold(buckets.filled_count().saturating_sub(spare.times.capacity()) * size_of::<(i64, V)>())?;
                 downsample::fill(&buckets.grid, numbers.clone(), V::from_f64(*value), &self.column, spare);
