@@ -42,7 +42,7 @@ pub(crate) async fn read(
             let groups = parts.pop().unwrap_or_default();
             Adding { batch: batch.clone(), plan: reading.plan.clone(), meter: reading.meter(), groups }
         };
-        let sinks = decode(&reading.run, &batch, adding).await?;
+        let sinks = decode(reading, &batch, adding).await?;
         parts.extend(sinks.into_iter().map(|sink| sink.groups));
         parts[0].annotate(&reading.plan, batch.annotations());
     }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use jiff::tz::TimeZone;
-use tidemark_model::{Resolution, Result, Selector, TimeUnit, Uid, Window};
+use tidemark_model::{Error, Resolution, Result, Selector, TimeUnit, Uid, Window};
 
 use crate::aggregator::{Function, StandIn};
 use crate::grid::Grid;
@@ -12,6 +12,8 @@ use crate::merge::Axis;
 use crate::{Aggregator, Interval, Query, Rate, SubQuery};
 
 const HOUR_MS: i64 = TimeUnit::Hour.ms();
+/// A fill makes points from nothing, and one series' work cannot be paused. This is a month at one a second, with room.
+const MAX_FILLED_BUCKETS: usize = 4_000_000;
 
 /// The times of a request, resolved once for all its sub-queries.
 #[derive(Clone, Debug)]
@@ -91,6 +93,12 @@ impl Plan {
             Buckets { grid, function, formed, needed, fill, shown, axis: OnceLock::new() }
         });
 
+        if buckets.as_ref().is_some_and(|buckets| buckets.filled_count() > MAX_FILLED_BUCKETS) {
+            return Err(Error::Limit(format!(
+                "A fill policy may give a series at most {MAX_FILLED_BUCKETS} buckets. Use a longer interval"
+            )));
+        }
+
         let grouping = sub_query.filters.iter().zip(&selector.filters).filter(|(filter, _)| filter.group_by);
         let mut group_keys: Vec<Uid> = grouping.filter(|_| selector.only.is_none()).map(|(_, tag)| tag.key).collect();
         group_keys.sort_unstable();
@@ -108,6 +116,13 @@ impl Plan {
             lists_series: query.show_tsuids,
             reads_annotations: !query.no_annotations,
         })
+    }
+
+    /// How many series to read before it is known how long they take.
+    pub(crate) fn first_stride(&self) -> usize {
+        let span_secs = (self.window.end_ms - self.window.start_ms) as usize / 1000;
+        let filled = self.buckets.as_ref().map_or(0, Buckets::filled_count);
+        (1_000_000 / span_secs.max(filled).max(1)).clamp(1, 64)
     }
 
     /// Whether the series are aggregated as they were stored.

@@ -56,7 +56,7 @@ impl<V: Scalar> Collected<V> {
             first: positions.start,
             builders: slots[positions].iter().map(|&slot| std::mem::take(&mut self.builders[slot])).collect(),
         };
-        let sinks = decode(&reading.run, &batch, lend).await?;
+        let sinks = decode(reading, &batch, lend).await?;
         for (builder, slot) in sinks.into_iter().flat_map(|sink| sink.builders).zip(slots) {
             self.builders[slot] = builder;
         }

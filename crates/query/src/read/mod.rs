@@ -159,7 +159,7 @@ pub(crate) trait Consumer: Sink + Send + 'static {
 
 /// Decodes a batch on the pool, with a consumer for each share of its positions.
 pub(crate) async fn decode<C: Consumer>(
-    run: &Arc<Run>,
+    Reading { run, plan, .. }: &Reading,
     batch: &Arc<dyn Batch>,
     mut consumer: impl FnMut(Range<usize>) -> C,
 ) -> Result<Vec<C>> {
@@ -167,7 +167,7 @@ pub(crate) async fn decode<C: Consumer>(
     let lanes = run.lanes(count);
     let tasks = (0..lanes).map(|lane| {
         let positions = count * lane / lanes..count * (lane + 1) / lanes;
-        Decoding { batch: batch.clone(), consumer: consumer(positions.clone()), positions, stride: 32 }
+        Decoding { batch: batch.clone(), consumer: consumer(positions.clone()), positions, stride: plan.first_stride() }
     });
     let tasks: Vec<_> = tasks.collect();
     Ok(run.finish(tasks).await?.into_iter().map(|task| task.consumer).collect())
@@ -188,7 +188,7 @@ impl<C: Consumer> Task for Decoding<C> {
         self.consumer.pause()?;
         self.positions.start = end;
         let share_of_turn = began.elapsed().div_duration_f64(TURN).max(1.0 / 16.0);
-        self.stride = ((self.stride as f64 / share_of_turn) as usize).max(4);
+        self.stride = ((self.stride as f64 / share_of_turn) as usize).max(1);
         Ok(self.positions.is_empty())
     }
 }

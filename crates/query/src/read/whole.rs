@@ -17,7 +17,7 @@ pub(super) async fn read<V: Scalar>(reading: &Reading, batch: Arc<dyn Batch>) ->
     let mut gatherers = match read_here(reading, &batch)? {
         Some(gatherer) => vec![gatherer],
         None => {
-            let sinks = decode(&reading.run, &batch, |_| Streaming::new(reading, &batch, usize::MAX)).await?;
+            let sinks = decode(reading, &batch, |_| Streaming::new(reading, &batch, usize::MAX)).await?;
             sinks.into_iter().map(|sink| sink.gatherer).collect()
         }
     };

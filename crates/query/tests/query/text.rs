@@ -4,7 +4,6 @@ use std::fmt::Write;
 use std::path::Path;
 use std::sync::Arc;
 
-use fancy_regex::{Captures, Regex};
 use futures::TryStreamExt;
 use serde_json::Value;
 use tidemark_model::{Annotation, Bucket, Histogram, Kind, Point, Result, RollupConfig, Store, Timestamp};
@@ -152,10 +151,16 @@ fn time(offset: &str) -> Timestamp {
     Timestamp::from_stored(ms, offset.contains('.'))
 }
 
+/// Replaces `T` and `T+60` with the times that they stand for.
 fn with_times(text: &str) -> String {
-    let absolute =
-        |found: &Captures<'_, str>| time(found.get(1).map_or("0", |offset| offset.as_str())).as_written().to_string();
-    Regex::new(r"\bT([+-][0-9.]+)?\b").unwrap().replace_all(text, absolute).into_owned()
+    let (mut replaced, mut end) = (String::new(), 0);
+    for found in tidemark_model::java::regex(r"\bT([+-][0-9.]+)?\b").unwrap().find_iter(text) {
+        let found = found.unwrap();
+        let offset = if found.as_str() == "T" { "0" } else { &found.as_str()[1..] };
+        write!(replaced, "{}{}", &text[end..found.start()], time(offset).as_written()).unwrap();
+        end = found.end();
+    }
+    replaced + &text[end..]
 }
 
 fn histogram(counts: &str) -> Histogram {
