@@ -3,6 +3,7 @@
 use super::json::Json;
 use super::{Difference, Request};
 use crate::aggregator::{Function, Rank};
+use crate::number::EXACT_FLOATS_END;
 use crate::{Aggregator, Filter, FilterType, FunctionQuery, Interval, Query, RollupUsage, SubQuery};
 
 /// A way in which two replies disagree.
@@ -25,8 +26,10 @@ pub(super) enum Symptom<'a> {
     Times(&'a str),
     Value {
         metric: &'a str,
-        /// Whether OpenTSDB's is an integer.
-        is_integer: bool,
+        /// Whether the result comes from more than one series.
+        is_merged: bool,
+        theirs: &'a Json,
+        ours: &'a Json,
     },
     /// OpenTSDB's and Tidemark's outputs of `/api/query/exp`, or their replies on another route.
     Outputs(&'a Json, &'a Json),
@@ -96,8 +99,22 @@ impl Causes {
             Symptom::Order => when(self.any("", |each| each.aggregator == Aggregator::NONE), Difference::SaltedOrder),
             Symptom::Name => when(self.calls(&["sum", "diff", "multiply", "divide"]), Difference::Functions),
             Symptom::Results => self.of_buckets(""),
-            Symptom::Times(metric) => self.of_buckets(metric),
-            Symptom::Value { metric, is_integer } => self.of_values(metric, is_integer),
+            Symptom::Times(metric) => {
+                // OpenTSDB's made-up first rate may be the one that is dropped, and then the first real one is hidden.
+                let drops_resets = |each: &SubQuery| each.rate.is_some_and(|rate| rate.counter && rate.drop_resets);
+                self.of_buckets(metric).or(when(self.any(metric, drops_resets), Difference::FirstRate))
+            }
+            Symptom::Value { metric, is_merged, theirs, ours } => {
+                let is_raw = |each: &SubQuery| each.downsample.is_none() && each.rate.is_none();
+                let picks = |each: &SubQuery| matches!(each.aggregator.function, Function::First | Function::Last);
+                let is_invented = is_merged && theirs.number() == Some(0.0) && self.any(metric, picks);
+                when(is_invented, Difference::FirstAndLast)
+                    .or(when(
+                        looks_truncated(theirs, ours, is_merged) && self.any(metric, is_raw),
+                        Difference::Integers,
+                    ))
+                    .or_else(|| self.of_values(metric, is_merged))
+            }
             Symptom::Outputs(theirs, ours) if self.returns_outputs() => {
                 when(self.expression_differs(theirs, ours), Difference::Expressions)
                     .or_else(|| self.of_values("", true))
@@ -130,7 +147,7 @@ impl Causes {
         } else if status >= 500 || (self.is_get && self.any("", |each| each.filters.iter().any(has_punctuation))) {
             Some(Difference::ValidRequests)
         } else if message.contains("Got Infinity") {
-            self.of_values("", false)
+            self.of_values("", true)
         } else {
             self.has_odd_time().then_some(Difference::Times)
         }
@@ -144,29 +161,21 @@ impl Causes {
         };
         let falls_back =
             |each: &SubQuery| matches!(each.rollup_usage, RollupUsage::Fallback | RollupUsage::FallbackRaw);
-        // OpenTSDB's made-up first rate may be the one that is dropped, and then the first real one is hidden instead.
-        let drops_resets = |each: &SubQuery| each.rate.is_some_and(|rate| rate.counter && rate.drop_resets);
         first_of([
             (self.any(metric, follows_calendar), Difference::CalendarBuckets),
             (self.any(metric, falls_back), Difference::RollupFallback),
-            (self.any(metric, drops_resets), Difference::FirstRate),
         ])
     }
 
-    fn of_values(&self, metric: &str, is_integer: bool) -> Option<Difference> {
+    fn of_values(&self, metric: &str, is_merged: bool) -> Option<Difference> {
         let is_estimate =
             |function: Aggregator| matches!(function.function, Function::Percentile(_, Rank::R3 | Rank::R7));
         let estimates = |each: &SubQuery| {
-            is_estimate(each.aggregator) || each.downsample.is_some_and(|it| is_estimate(it.function))
+            (is_merged && is_estimate(each.aggregator)) || each.downsample.is_some_and(|it| is_estimate(it.function))
         };
-        let is_raw = |each: &SubQuery| each.downsample.is_none() && each.rate.is_none();
-        let picks = |each: &SubQuery| matches!(each.aggregator.function, Function::First | Function::Last);
-        let merges_rates = |each: &SubQuery| each.rate.is_some() && each.aggregator != Aggregator::NONE;
         first_of([
             (self.any(metric, estimates), Difference::EstimatedPercentiles),
-            (self.any(metric, merges_rates), Difference::FirstRate),
-            (self.any(metric, picks), Difference::FirstAndLast),
-            ((is_integer || self.route == Route::Functions) && self.any(metric, is_raw), Difference::Integers),
+            (is_merged && self.any(metric, |each| each.rate.is_some()), Difference::FirstRate),
         ])
         .or_else(|| self.of_buckets(metric))
     }
@@ -215,6 +224,14 @@ impl Causes {
             || ours.items().iter().any(|output| !is_expression(output) || has_one_row(output))
             || theirs.items().iter().any(|output| output.get("meta").items().len() > 2 && lacks_tags(output))
     }
+}
+
+/// Whether OpenTSDB's value could be Tidemark's, had it been computed in 64-bit integers.
+fn looks_truncated(theirs: &Json, ours: &Json, is_merged: bool) -> bool {
+    let (Json::Integer(theirs), Some(ours)) = (theirs, ours.number()) else { return false };
+    // The fractions that were cut from several stand-ins can add up to a small whole number.
+    let is_near = (*theirs as f64 - ours).abs() <= 1.0 + ours.abs() / 1000.0;
+    ours.abs() >= EXACT_FLOATS_END || (is_merged && (ours.fract() != 0.0 || is_near))
 }
 
 fn first_of<const N: usize>(candidates: [(bool, Difference); N]) -> Option<Difference> {

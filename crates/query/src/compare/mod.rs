@@ -182,6 +182,8 @@ impl Comparison {
         }
 
         let metric = ours.get("metric").text();
+        let is_merged =
+            !ours.get("aggregateTags").items().is_empty() || !includes(ours.get("tags"), theirs.get("tags"));
         let (theirs, ours) = (theirs.get("dps").points(), ours.get("dps").points());
         if let Some(pair) = theirs.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return self
@@ -201,7 +203,7 @@ impl Comparison {
         for ((time, theirs), (_, ours)) in
             theirs.iter().zip(&ours).filter(|(theirs, ours)| !theirs.1.is_close(ours.1, scale))
         {
-            let symptom = Symptom::Value { metric, is_integer: matches!(theirs, Json::Integer(_)) };
+            let symptom = Symptom::Value { metric, is_merged, theirs, ours };
             self.disagree(symptom, || format!("{name} at {time}: OpenTSDB has {theirs} and Tidemark {ours}"))?;
         }
         Ok(())
@@ -238,7 +240,10 @@ mod tests {
 
     #[test]
     fn a_difference_explains_only_the_requests_that_it_applies_to() {
-        let (truncated, exact) = (r#""dps":{"1":1}"#, r#""dps":{"1":1.5}"#);
+        let (truncated, exact) = (r#""aggregateTags":["a"],"dps":{"1":1}"#, r#""aggregateTags":["a"],"dps":{"1":1.5}"#);
+        assert!(verdict("avg:m", truncated, &exact.replace("1.5", "90")).is_err());
+        assert!(verdict("sum:m", r#""dps":{"1":9}"#, r#""dps":{"1":10}"#).is_err());
+        assert!(verdict("sum:rate:m", r#""dps":{"1":9.0}"#, r#""dps":{"1":10.0}"#).is_err());
         assert_eq!(verdict("avg:m", truncated, exact), Ok(vec![Difference::Integers]));
         assert_eq!(verdict("avg:1m-avg:m", truncated, exact), Err("m{} at 1: OpenTSDB has 1 and Tidemark 1.5".into()));
         assert_eq!(

@@ -11,7 +11,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-use tidemark_model::{Batch, Error, Result, Scan, ScanRequest, Selector, SeriesRef, Sink, Store, Window};
+use tidemark_model::{Batch, Error, Kind, Result, Scan, ScanRequest, Selector, SeriesRef, Sink, Store, Window};
 
 pub(crate) use interleaved::Collected;
 
@@ -48,7 +48,9 @@ impl Reading {
     }
 
     pub(crate) async fn scan(&self, selector: &Selector, window: Window) -> Result<Box<dyn Scan>> {
-        let (resolution, annotations) = (self.plan.resolution(), self.plan.reads_annotations);
+        // OpenTSDB keeps annotations beside raw data, so rollups and pre-aggregates come without them.
+        let annotations = self.plan.reads_annotations && matches!(selector.kind, Kind::Number | Kind::Histogram);
+        let resolution = self.plan.resolution();
         let window = window.intersect(Window::ALL);
         self.store.scan(ScanRequest { selector: selector.clone(), window, resolution, annotations }).await
     }

@@ -77,8 +77,8 @@ impl LimitOverride {
             #[serde(flatten)]
             limit: ReadLimit,
         }
-        let entries: Vec<Entry> =
-            serde_json::from_str(json).map_err(|error| invalid(format!("Invalid query limit overrides: {error}")))?;
+        let entries: Vec<Entry> = serde_json::from_str(json.trim_start_matches('\u{feff}'))
+            .map_err(|error| invalid(format!("Invalid query limit overrides: {error}")))?;
         entries.into_iter().map(|entry| Ok(Self { metrics: java::regex(&entry.regex)?, limit: entry.limit })).collect()
     }
 }
