@@ -49,13 +49,13 @@ impl Engine {
             Some(other) if other.store_id != store_id => return Err(refusal(to, "holds a backup of another store")),
             _ => {}
         }
-        self.flush()?;
-        let version = self.version();
+        // A merge in between could reflect deletes or summaries that came after the flush.
+        let version = {
+            let _merging = self.merging.lock();
+            self.flush().map(|()| self.version())?
+        };
         let mut manifest = Manifest::of(&version.stored, &version.tombstones);
         manifest.checkpoint.is_backup = true;
-        // A merge may have applied deletes that came after the checkpoint, and the other files must agree with it.
-        manifest.checkpoint.deletes = version.deletes;
-        manifest.tombstones.clone_from(&version.tombstones);
         Ok(copy(version.stored.files().collect(), &manifest, earlier.as_ref(), to, progress)?)
     }
 }

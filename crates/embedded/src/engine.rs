@@ -160,13 +160,13 @@ impl Engine {
         Ok(ticket)
     }
 
-    /// Appends for background work, which makes its own room.
-    pub fn append_patiently(&self, record: &[u8]) -> Result<Ticket> {
+    /// For background work, which does not wait for other threads to do this.
+    pub fn make_room(&self) -> Result<()> {
         while !self.has_room()? {
             self.drain_log(false)?;
             self.flush_frozen()?;
         }
-        self.append(record)
+        Ok(())
     }
 
     pub fn edit(&self, edits: &Edits) -> Result<Ticket> {

@@ -33,7 +33,7 @@ impl Default for Budget {
     fn default() -> Self {
         Self {
             least_bytes: 16 << 20,
-            bytes_per_series: 176,
+            bytes_per_series: 128,
             most_bytes: 1 << 30,
             bytes_in_one_series: 512 << 10,
             logged_bytes: 256 << 20,
@@ -67,7 +67,7 @@ impl Generation {
 
     pub fn is_full(&self, budget: &Budget) -> bool {
         let head = self.head.read();
-        let for_points = (head.series * budget.bytes_per_series).clamp(budget.least_bytes, budget.most_bytes);
+        let for_points = (head.series() * budget.bytes_per_series).clamp(budget.least_bytes, budget.most_bytes);
         head.bytes > for_points
             || head.largest_bytes > budget.bytes_in_one_series
             || self.entry_bytes.load(Relaxed) > budget.least_bytes as u64

@@ -19,6 +19,7 @@ use crate::log::Ticket;
 
 /// Work on up to this many items is quicker than handing a runtime's thread over would be.
 const LIGHT_ITEMS: usize = 4096;
+const ITEMS_PER_TURN: usize = 1024;
 
 /// Does work in place, first letting the runtime move its other tasks elsewhere if there is much of it.
 fn in_place<T>(items: usize, work: impl FnOnce() -> T) -> T {
@@ -57,10 +58,23 @@ impl Engine {
         self.change(items, || Ok(((), make()?))).await
     }
 
-    /// Works on what a selector selects, which is at most its family.
-    fn selecting<T>(&self, selector: &Selector, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Numbers names or series a few at a time, since all others who need a number wait meanwhile.
+    async fn in_turns<T, U>(&self, items: &[T], number: impl Fn(&[T]) -> Result<Vec<U>>) -> Result<Vec<U>> {
+        let mut numbered = Vec::with_capacity(items.len());
+        for (turn, items) in items.chunks(ITEMS_PER_TURN).enumerate() {
+            if turn > 0 {
+                tokio::task::yield_now().await;
+            }
+            self.room().await?;
+            numbered.extend(number(items)?);
+        }
+        Ok(numbered)
+    }
+
+    /// Works on what a selector selects, which is at most its family. Each series counts as `weight` items.
+    fn selecting<T>(&self, selector: &Selector, weight: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
         let family = self.family(selector.metric, selector.kind)?;
-        in_place(family.map_or(Ok(0), |family| self.version().ordinal_count(family))? as usize, work)
+        in_place(family.map_or(Ok(0), |family| self.version().ordinal_count(family))? as usize * weight, work)
     }
 }
 
@@ -80,8 +94,7 @@ impl Store for EmbeddedStore {
     }
 
     async fn assign(&self, kind: UidKind, names: &[&str]) -> Result<Vec<Result<Uid>>> {
-        self.engine.room().await?;
-        in_place(names.len(), || self.engine.assign(kind, names))
+        self.engine.in_turns(names, |names| self.engine.assign(kind, names)).await
     }
 
     async fn adopt(&self, kind: UidKind, names: &[(Name, Uid)], highest: Uid) -> Result<()> {
@@ -111,8 +124,7 @@ impl Store for EmbeddedStore {
     }
 
     async fn tokens(&self, kind: Kind, series: &SeriesKeys) -> Result<Vec<SeriesToken>> {
-        self.engine.room().await?;
-        in_place(series.len(), || self.engine.tokens(kind, series))
+        self.engine.in_turns(&series.iter().collect::<Vec<_>>(), |series| self.engine.tokens(kind, series)).await
     }
 
     fn token_epoch(&self) -> u64 {
@@ -136,20 +148,23 @@ impl Store for EmbeddedStore {
     }
 
     async fn scan(&self, request: ScanRequest) -> Result<Box<dyn Scan>> {
-        Ok(Box::new(OneBatch(self.engine.selecting(&request.selector, || self.engine.scan(&request))?)))
+        Ok(Box::new(OneBatch(self.engine.selecting(&request.selector, 1, || self.engine.scan(&request))?)))
     }
 
     async fn series(&self, selector: &Selector, window: Option<Window>) -> Result<SeriesKeys> {
         let engine = &self.engine;
-        let selection = engine.selecting(selector, || match (window, engine.family(selector.metric, selector.kind)?) {
-            (Some(window), _) => Ok(engine.snapshot(selector, window)?.map(|snapshot| snapshot.selection)),
-            (None, family) => family.map(|family| engine.select(&engine.version(), family, selector, None)).transpose(),
-        });
+        let selection =
+            engine.selecting(selector, 1, || match (window, engine.family(selector.metric, selector.kind)?) {
+                (Some(window), _) => Ok(engine.snapshot(selector, window)?.map(|snapshot| snapshot.selection)),
+                (None, family) => {
+                    family.map(|family| engine.select(&engine.version(), family, selector, None)).transpose()
+                }
+            });
         Ok(selection?.unwrap_or_default().keys)
     }
 
     async fn last(&self, selector: &Selector, window: Option<Window>) -> Result<Vec<(SeriesKey, Point)>> {
-        self.engine.selecting(selector, || self.engine.last(selector, window.unwrap_or(Window::ALL)))
+        self.engine.selecting(selector, 16, || self.engine.last(selector, window.unwrap_or(Window::ALL)))
     }
 
     async fn delete(&self, selector: &Selector, window: Window) -> Result<()> {
@@ -192,7 +207,7 @@ impl Store for EmbeddedStore {
             Statistic::new("storage.log.syncs", engine.log.syncs.load(Relaxed)),
             Statistic::new("storage.buffer.bytes", over_generations(|generation| generation.head.read().bytes as u64)),
             Statistic::new("storage.buffer.points", over_generations(|generation| generation.head.read().points)),
-            Statistic::new("storage.buffer.series", version.active().head.read().series as u64),
+            Statistic::new("storage.buffer.series", version.active().head.read().series() as u64),
             Statistic::new("storage.flushes", engine.flushes.load(Relaxed)),
             Statistic::new("storage.merges", engine.merges.load(Relaxed)),
         ]

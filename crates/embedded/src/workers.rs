@@ -81,6 +81,9 @@ impl Workers {
         engine.stopping.store(false, Relaxed);
         let flushed = engine.flush();
         while flushed.is_ok() && engine.merge_once(Pace::Calm, CLOSING_MERGE_BYTES).unwrap_or(false) {}
+        // From here on the directory may be another process's.
+        let _publishing = engine.publishing.lock();
+        engine.stopping.store(true, Relaxed);
         flushed.or(synced)
     }
 }
@@ -140,19 +143,23 @@ fn merge(engine: &Engine) {
             (pace, measured_at) = (if rate < CALM_BYTES_PER_SECOND { Pace::Calm } else { Pace::Busy }, Instant::now());
         }
         let began = Instant::now();
-        let reclaimed = if began >= reclaim_at {
-            engine.reclaim(false).inspect(|()| reclaim_at = Instant::now() + RECLAIM_REST.max(10 * began.elapsed()))
-        } else {
-            Ok(())
-        };
-        let merged = engine.merge_once(pace, u64::MAX);
-        match reclaimed.and(merged) {
-            Ok(true) | Err(Error::Cancelled(_)) => {}
+        if began >= reclaim_at {
+            let rest = engine.reclaim(false).map_or_else(|error| report("free space", &error), |()| RECLAIM_REST);
+            reclaim_at = Instant::now() + rest.max(10 * began.elapsed());
+        }
+        match engine.merge_once(pace, u64::MAX) {
+            Ok(true) => {}
             Ok(false) => thread::park_timeout(TICK),
-            Err(error) => {
-                tracing::error!("Cannot merge, and will try again later: {error}");
-                thread::park_timeout(FAILURE_REST);
-            }
+            Err(error) => thread::park_timeout(report("merge", &error)),
         }
     }
+}
+
+/// Logs why some work failed, and says how long to leave it.
+fn report(work: &str, error: &Error) -> Duration {
+    if let Error::Cancelled(_) = error {
+        return Duration::ZERO;
+    }
+    tracing::error!("Cannot {work}, and will try again later: {error}");
+    FAILURE_REST
 }

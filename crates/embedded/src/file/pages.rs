@@ -1,6 +1,8 @@
 //! A file as a sequence of pages, each followed by its checksum, and the cache that all such files share.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
@@ -120,7 +122,7 @@ impl Files {
 
     pub fn open(&self, info: FileInfo) -> Result<PageFile> {
         match self.disk.open(&info.name()) {
-            Ok(file) => Ok(PageFile { files: self.clone(), file, info }),
+            Ok(file) => Ok(PageFile { files: self.clone(), file, info, is_damaged: AtomicBool::default() }),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 Err(self.disk.damage(&info.name(), 0, Malformed("the file is missing")))
             }
@@ -188,20 +190,25 @@ pub struct PageFile {
     files: Files,
     file: Box<dyn ReadFile>,
     pub info: FileInfo,
+    is_damaged: AtomicBool,
 }
 
 impl PageFile {
+    /// Whether a read has found damage.
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Relaxed)
+    }
+
     pub fn damage(&self, page: PageRef, malformed: Malformed) -> Error {
+        self.is_damaged.store(true, Relaxed);
         self.files.disk.damage(&self.info.name(), page.offset, malformed)
     }
 
     fn read_at(&self, offset: u64, length: usize, buffer: &mut Vec<u8>) -> Result<()> {
         if offset.saturating_add(length as u64) > self.file.size() {
-            return Err(self.files.disk.damage(
-                &self.info.name(),
-                self.file.size(),
-                Malformed("the file is cut short"),
-            ));
+            return Err(
+                self.damage(PageRef { offset: self.file.size(), length: 0 }, Malformed("the file is cut short"))
+            );
         }
         buffer.resize(length, 0);
         self.file.read_at(offset, buffer).map_err(|error| self.files.disk.failure("read", &self.info.name(), &error))

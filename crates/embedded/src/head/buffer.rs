@@ -113,6 +113,7 @@ impl Buffer {
     }
 
     /// Makes room, and says how many bytes that took.
+    #[cold]
     pub fn grow(&mut self) -> usize {
         let mut bytes = std::mem::take(&mut self.bytes).into_vec();
         let more = (bytes.len() / 2).max(FIRST_CAPACITY);

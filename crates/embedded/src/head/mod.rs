@@ -11,10 +11,10 @@ pub use self::buffer::Buffer;
 use crate::ids::{Family, SeriesId};
 use crate::tombstone::Tombstone;
 
-/// Neighbouring ordinals share a page. Collectors repeat their order, so this keeps the table small enough for the
-/// processor's cache and walks the buffers in sequence, while a lone active series wastes little.
-const PAGE_SERIES: u32 = 32;
+/// Neighbouring ordinals share an entry of the table of buffers, which keeps it small enough for the processor's cache.
+const PAGE_SERIES: usize = 16;
 const GROUP_POINTS: usize = 64;
+const NO_BUFFER: u32 = u32::MAX;
 
 /// The window that nothing is in, and that [`widen`] grows from.
 pub const NO_TIME: Window = Window { start_ms: i64::MAX, end_ms: 0 };
@@ -25,14 +25,14 @@ pub fn widen(window: &mut Window, first_ms: i64, last_ms: i64) {
 }
 
 pub struct Head {
-    pages: Vec<Vec<Buffer>>,
-    page_numbers: HashMap<u64, u32>,
+    /// In order of first arrival. Collectors repeat their order, so these are then walked in sequence.
+    buffers: Vec<Buffer>,
+    pages: HashMap<u64, [u32; PAGE_SERIES]>,
     present: HashMap<Family, RoaringBitmap>,
     /// Covers every point.
     pub window: Window,
-    pub series: usize,
     pub points: u64,
-    /// The memory taken.
+    /// The capacity of all buffers.
     pub bytes: usize,
     /// The capacity of the largest buffer.
     pub largest_bytes: usize,
@@ -40,40 +40,32 @@ pub struct Head {
 
 impl Default for Head {
     fn default() -> Self {
-        let (pages, page_numbers, present) = Default::default();
-        Self { pages, page_numbers, present, window: NO_TIME, series: 0, points: 0, bytes: 0, largest_bytes: 0 }
+        let (buffers, pages, present) = Default::default();
+        Self { buffers, pages, present, window: NO_TIME, points: 0, bytes: 0, largest_bytes: 0 }
     }
 }
 
+/// The key of a series' page, and its place there.
 #[inline]
-fn page_key(series: SeriesId) -> u64 {
-    u64::from(series.family.0) << 32 | u64::from(series.ordinal / PAGE_SERIES)
-}
-
-#[inline]
-fn place(series: SeriesId) -> usize {
-    (series.ordinal % PAGE_SERIES) as usize
+fn locate(series: SeriesId) -> (u64, usize) {
+    let page = u64::from(series.family.0) << 32 | u64::from(series.ordinal / PAGE_SERIES as u32);
+    (page, series.ordinal as usize % PAGE_SERIES)
 }
 
 /// Each point is for another series, so each misses the processor's cache twice. The first two loops do little else,
 /// which lets many misses be under way at once.
 #[multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt"))]
 fn push_group(head: &mut Head, points: &[(SeriesId, Point)]) {
-    let mut pages = [0; GROUP_POINTS];
-    for (page, &(series, _)) in pages.iter_mut().zip(points) {
-        *page = head.page_numbers.get(&page_key(series)).copied().unwrap_or_else(|| head.add_page(series));
+    let mut numbers = [0; GROUP_POINTS];
+    let numbers = &mut numbers[..points.len()];
+    for (number, &(series, _)) in numbers.iter_mut().zip(points) {
+        *number = head.number(series).unwrap_or_else(|| head.add_buffer(series));
     }
-    let buffers =
-        pages.iter().zip(points).filter_map(|(&page, &(series, _))| head.pages[page as usize].get(place(series)));
-    std::hint::black_box(buffers.fold(0, |any, buffer| any | buffer.touch()));
+    std::hint::black_box(numbers.iter().fold(0, |any, &number| any | head.buffers[number].touch()));
     let mut window = head.window;
-    for (&page, &(series, point)) in pages.iter().zip(points) {
+    for (&number, &(_, point)) in numbers.iter().zip(points) {
         widen(&mut window, point.time.ms(), point.time.ms());
-        let buffer = match head.pages[page as usize].get_mut(place(series)) {
-            Some(buffer) if buffer.has_room() => buffer,
-            _ => head.make_room(page, series),
-        };
-        buffer.push(point);
+        head.with_room(number).push(point);
     }
     (head.window, head.points) = (window, head.points + points.len() as u64);
 }
@@ -83,28 +75,32 @@ impl Head {
         points.chunks(GROUP_POINTS).for_each(|group| push_group(self, group));
     }
 
-    #[cold]
-    fn add_page(&mut self, series: SeriesId) -> u32 {
-        let number = self.pages.len() as u32;
-        self.pages.push(Vec::new());
-        self.page_numbers.insert(page_key(series), number);
-        number
+    pub fn series(&self) -> usize {
+        self.buffers.len()
+    }
+
+    #[inline(always)]
+    fn number(&self, series: SeriesId) -> Option<usize> {
+        let (page, place) = locate(series);
+        self.pages
+            .get(&page)
+            .map(|page| page[place])
+            .filter(|&number| number != NO_BUFFER)
+            .map(|number| number as usize)
     }
 
     #[cold]
-    fn make_room(&mut self, page: u32, series: SeriesId) -> &mut Buffer {
-        let (page, place) = (&mut self.pages[page as usize], place(series));
-        if page.len() <= place {
-            let (before, after) = (page.capacity(), (place + 1).next_power_of_two());
-            page.reserve_exact(after - page.len());
-            page.resize_with(after, Buffer::default);
-            self.bytes += (page.capacity() - before) * size_of::<Buffer>();
-        }
-        let buffer = &mut page[place];
-        if buffer.records() == 0 {
-            self.present.entry(series.family).or_default().insert(series.ordinal);
-            self.series += 1;
-        }
+    fn add_buffer(&mut self, series: SeriesId) -> usize {
+        let ((page, place), number) = (locate(series), self.buffers.len());
+        self.pages.entry(page).or_insert([NO_BUFFER; PAGE_SERIES])[place] = number as u32;
+        self.present.entry(series.family).or_default().insert(series.ordinal);
+        self.buffers.push(Buffer::default());
+        number
+    }
+
+    #[inline(always)]
+    fn with_room(&mut self, number: usize) -> &mut Buffer {
+        let buffer = &mut self.buffers[number];
         if !buffer.has_room() {
             self.bytes += buffer.grow();
             self.largest_bytes = self.largest_bytes.max(buffer.capacity());
@@ -116,15 +112,16 @@ impl Head {
         for family in tombstone.family.parts() {
             let present = self.present(family, tombstone.window);
             for ordinal in present.map(|present| present & &tombstone.ordinals).unwrap_or_default() {
-                let series = SeriesId { family, ordinal };
-                self.make_room(self.page_numbers[&page_key(series)], series).delete(tombstone.window);
+                if let Some(number) = self.number(SeriesId { family, ordinal }) {
+                    self.with_room(number).delete(tombstone.window);
+                }
             }
         }
     }
 
     #[inline]
     pub fn buffer(&self, series: SeriesId) -> Option<&Buffer> {
-        self.pages[*self.page_numbers.get(&page_key(series))? as usize].get(place(series))
+        self.number(series).map(|number| &self.buffers[number])
     }
 
     /// The series of a family that may have points here in a window.

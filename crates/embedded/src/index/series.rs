@@ -125,13 +125,13 @@ impl Engine {
         self.edit(&edits).map(|_| Family(family as u32))
     }
 
-    pub fn tokens(&self, kind: Kind, keys: &SeriesKeys) -> Result<Vec<SeriesToken>> {
+    pub fn tokens(&self, kind: Kind, keys: &[SeriesRef<'_>]) -> Result<Vec<SeriesToken>> {
         let naming = self.naming.write();
         let version = self.version();
         // For each metric, its family and, once asked for, the next ordinal.
         let mut families: HashMap<Uid, (Family, Option<u32>)> = HashMap::new();
         let (mut known, mut new, mut ids) = (HashMap::new(), Vec::new(), Vec::with_capacity(keys.len()));
-        for key in keys.iter() {
+        for &key in keys {
             if !families.contains_key(&key.metric) {
                 families.insert(key.metric, (self.family_or_new(key.metric, kind, &naming)?, None));
             }

@@ -37,7 +37,7 @@ fn look_back(places: &Places, window: Window, ordinals: &[u32], found: &mut [Lat
         for (position, latest) in found.iter_mut().enumerate().filter(|(_, latest)| latest.0.is_none()) {
             reader.read(ordinals[position], position, latest)?;
         }
-        (end_ms, look_back_ms) = (stretch.start_ms, 16 * look_back_ms);
+        (end_ms, look_back_ms) = (stretch.start_ms, 4 * look_back_ms);
     }
     Ok(())
 }

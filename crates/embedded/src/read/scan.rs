@@ -33,9 +33,10 @@ impl Engine {
         if window.is_empty() {
             return Ok(None);
         }
+        let mut deleting = None;
         loop {
             let version = self.version();
-            let aged = self.aged(&version, family, window)?;
+            let mut aged = self.aged(&version, family, window)?;
             let window = aged.as_ref().map_or(window, |aged| Window::new(aged.window.end_ms, window.end_ms));
             let mut places = Places::find(&version, version.all_places(), family, window)?;
             if let Some(aged) = &aged {
@@ -43,12 +44,16 @@ impl Engine {
             }
             let among = (selector.kind != Kind::Histogram).then_some(&places.present);
             let selection = self.select(&version, family, selector, among)?;
-            places.pin(&selection.ordinals);
+            aged.iter_mut()
+                .flat_map(|aged| &mut aged.parts)
+                .chain([&mut places])
+                .for_each(|places| places.pin(&selection.ordinals));
             // A delete in between would be seen in the buffers but not in the segments.
-            if !self.version().deleted_since(&version, family) {
+            if deleting.is_some() || !self.version().deleted_since(&version, family) {
                 let snapshot = Snapshot { version, selection, places, window, aged };
                 return Ok(Some(snapshot).filter(|snapshot| !snapshot.selection.ordinals.is_empty()));
             }
+            deleting = Some(self.deleting.lock());
         }
     }
 

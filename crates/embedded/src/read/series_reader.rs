@@ -50,9 +50,11 @@ impl<'a> SeriesReader<'a> {
 
     /// Reads one series. Ordinals must ascend from call to call. `position` matters only after [`Places::pin`].
     pub fn read(&mut self, ordinal: u32, position: usize, visitor: &mut impl Visitor) -> Result<()> {
-        let tombstones = self.places.tombstones.iter().filter(|tombstone| tombstone.ordinals.contains(ordinal));
         self.deleted.clear();
-        self.deleted.extend(tombstones.map(|tombstone| (tombstone.sequence, tombstone.window)));
+        if self.places.deleted.contains(ordinal) {
+            let tombstones = self.places.tombstones.iter().filter(|tombstone| tombstone.ordinals.contains(ordinal));
+            self.deleted.extend(tombstones.map(|tombstone| (tombstone.sequence, tombstone.window)));
+        }
         let (series, end_ms) = (SeriesId { family: self.places.family, ordinal }, self.window.end_ms);
         let target = Target { series, position, end_ms, detail: self.detail, deleted: &self.deleted };
 

@@ -42,6 +42,8 @@ pub struct Places {
     /// From oldest to newest, each with how many deletes it reflects.
     pub(super) places: Vec<(Place, u64)>,
     pub(super) tombstones: Vec<Arc<Tombstone>>,
+    /// The series that any of those names.
+    pub(super) deleted: RoaringBitmap,
     /// The series that may have points there.
     pub present: RoaringBitmap,
     /// Covers those points.
@@ -56,10 +58,8 @@ impl Places {
         family: Family,
         window: Window,
     ) -> Result<Self> {
-        let relevant =
-            |tombstone: &&Arc<Tombstone>| tombstone.family == family.part(0) && tombstone.window.overlaps(window);
-        let tombstones = version.tombstones.iter().filter(relevant).cloned().collect();
-        let mut found = Self { family, places: Vec::new(), tombstones, present: RoaringBitmap::new(), window: NO_TIME };
+        let (places, tombstones, deleted, present) = Default::default();
+        let mut found = Self { family, places, tombstones, deleted, present, window: NO_TIME };
         for StoredSegment { segment, deletes } in segments {
             if let Some(holding) = segment.holding(family, window)? {
                 let place = Place::Segment { segment: segment.clone(), root: holding.root };
@@ -72,6 +72,14 @@ impl Places {
                 let place = Place::Head { generation: generation.clone(), records: None };
                 found.add(place, version.deletes_in(generation), ordinals, head.window);
             }
+        }
+        let reflected = found.places.iter().map(|&(_, deletes)| deletes).min().unwrap_or(u64::MAX);
+        let newer = version.tombstones.iter().rev().take_while(|tombstone| tombstone.sequence > reflected);
+        for tombstone in
+            newer.filter(|tombstone| tombstone.family == family.part(0) && tombstone.window.overlaps(window))
+        {
+            found.deleted |= &tombstone.ordinals;
+            found.tombstones.push(tombstone.clone());
         }
         Ok(found)
     }

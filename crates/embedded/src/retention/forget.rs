@@ -85,7 +85,8 @@ impl Engine {
 
     fn send_if_large(&self, edits: &mut Edits, bytes: usize) -> Result<()> {
         if !edits.is_empty() && edits.record().len() > bytes {
-            self.append_patiently(std::mem::take(edits).record())?;
+            self.make_room()?;
+            self.edit(&std::mem::take(edits))?;
         }
         Ok(())
     }
@@ -107,6 +108,7 @@ impl Engine {
             if members.iter().all(|&(.., has_data)| has_data) {
                 continue;
             }
+            self.make_room()?;
             // No token is issued from here until the series are gone.
             let (_naming, issued) = (self.naming.write(), self.issued.lock());
             let (mut edits, mut kept) = (Edits::default(), Vec::new());
@@ -123,7 +125,7 @@ impl Engine {
                 let mut block = Vec::new();
                 encode_block(&kept, &mut block);
                 edits.set(&prefix.clone().bytes(last), (!kept.is_empty()).then_some(&block));
-                self.append_patiently(edits.record())?;
+                self.edit(&edits)?;
             }
         }
         self.prune_postings(family, &forgotten).map(|()| spared)

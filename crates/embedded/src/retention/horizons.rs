@@ -35,6 +35,15 @@ impl Horizons {
         self.families.values().any(|&(_, summarised_before_ms)| summarised_before_ms > 0)
     }
 
+    /// Whether a rule has dropped all that a segment holds.
+    pub fn has_expired(&self, segment: &Segment) -> bool {
+        let dropped_before_ms =
+            |family: Family| self.families.get(&family.part(0)).map_or(0, |(horizon, _)| horizon.dropped_before_ms);
+        let mut all = !self.families.is_empty();
+        all && segment.each_holding(|holding| all &= holding.window.end_ms <= dropped_before_ms(holding.family)).is_ok()
+            && all
+    }
+
     /// About what share of a segment a rewrite would drop or round, taking points to be evenly spread in time.
     pub fn due_share(&self, segment: &Segment) -> Result<f64> {
         let (mut due, mut all) = (0.0, f64::MIN_POSITIVE);

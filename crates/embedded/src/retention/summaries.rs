@@ -28,7 +28,7 @@ fn from_fields(first_ms: i64, [span, count, sum, min, max, first, last]: [Value;
 pub struct Aged {
     /// The intervals that start in this are read.
     pub window: Window,
-    parts: Vec<Places>,
+    pub parts: Vec<Places>,
 }
 
 impl Engine {

@@ -167,7 +167,8 @@ impl Summariser<'_> {
             let parts = series.family.parts().skip(1).zip(fields(&summary));
             parts.map(move |(family, value)| (SeriesId { family, ..series }, Point { time, value }))
         });
-        self.engine.append_patiently(encode_points(&points.collect::<Vec<_>>(), &mut Vec::new())).map(drop)
+        self.engine.make_room()?;
+        self.engine.append(encode_points(&points.collect::<Vec<_>>(), &mut Vec::new())).map(drop)
     }
 }
 

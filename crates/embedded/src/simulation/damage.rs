@@ -77,7 +77,7 @@ fn damage_is_named_never_served_and_salvaged_around() {
         for metric in ["m0", "m1", "m2", "new"] {
             let keys: Vec<_> =
                 (0..60).map(|host| key(&engine, &(metric.into(), format!("new{host}"))).unwrap()).collect();
-            engine.tokens(Kind::Number, &keys.iter().map(|key| key.as_ref()).collect()).unwrap();
+            engine.tokens(Kind::Number, &keys.iter().map(|key| key.as_ref()).collect::<Vec<_>>()).unwrap();
         }
         let found = Model::of(&engine).unwrap();
         assert!(found.points.iter().all(|(series, points)| model.points.get(series) == Some(points)), "seed {seed}");

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tidemark_model::{
-    Annotation, AnnotationScope, Columns, Kind, Point, Resolution, Result, ScanRequest, Selector, SeriesKey,
-    SeriesKeys, Tag, TagFilter, Timestamp, Uid, UidKind, ValueFilter, Window, WriteBatch,
+    Annotation, AnnotationScope, Columns, Kind, Point, Resolution, Result, ScanRequest, Selector, SeriesKey, Tag,
+    TagFilter, Timestamp, Uid, UidKind, ValueFilter, Window, WriteBatch,
 };
 
 use super::disk::SimulatedDisk;
@@ -110,8 +110,7 @@ impl Change {
         match self {
             Self::Put(writes) => {
                 let keys = writes.iter().map(|(series, _)| key(engine, series)).collect::<Result<Vec<_>>>()?;
-                let tokens =
-                    engine.tokens(Kind::Number, &keys.iter().map(SeriesKey::as_ref).collect::<SeriesKeys>())?;
+                let tokens = engine.tokens(Kind::Number, &keys.iter().map(SeriesKey::as_ref).collect::<Vec<_>>())?;
                 let (mut batch, mut ticket) = (WriteBatch::default(), Ticket::default());
                 for (token, (_, points)) in tokens.iter().zip(writes) {
                     points.iter().for_each(|&point| batch.push(token, point));

@@ -1,18 +1,19 @@
 //! Power cuts, kills, failed syncs, I/O errors and a full disk, at any step of any work.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
-use tidemark_model::{Error, Result};
+use tidemark_model::{Error, Point, Result, Timestamp};
 
 use super::disk::SimulatedDisk;
 use super::driver::{Change, Model, open};
 use super::{samples, seeds};
-use crate::OpenError;
 use crate::engine::Engine;
 use crate::generation::Budget;
 use crate::log::Ticket;
 use crate::upkeep::Pace;
+use crate::{OpenError, Retention};
 
 const RANGE_MS: i64 = 40_000;
 
@@ -181,4 +182,23 @@ fn a_full_disk_refuses_writes_by_name_and_still_answers_queries() {
     engine.flush_frozen().unwrap();
     assert_eq!(engine.log.is_durable(ticket), Ok(true));
     put(2).make(&engine).unwrap();
+}
+
+#[test]
+fn retention_frees_a_disk_that_is_too_full_to_rewrite_anything() {
+    let disk = SimulatedDisk::new(1);
+    let mut engine = open(&disk, Budget::default()).unwrap();
+    let old = samples::points(&mut Rng::with_seed(3), 3000, 0);
+    let recent = |point: &Point| Point {
+        time: Timestamp::from_stored(point.time.ms() - old[0].time.ms() + crate::now_ms(), true),
+        ..*point
+    };
+    for points in [old.clone(), old.iter().map(recent).chain(old.clone()).collect()] {
+        Change::Put(vec![(("m".into(), "h".into()), points)]).make(&engine).and_then(|_| engine.flush()).unwrap();
+    }
+    engine.retention = Retention::default().drop_after("*", Duration::from_secs(3600));
+    let used = disk.state().used();
+    disk.state().capacity = used + 300;
+    allow(engine.reclaim(false));
+    assert_eq!(engine.version().stored.segments.len(), 1);
 }

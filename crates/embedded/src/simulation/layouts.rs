@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use tidemark_model::{
-    Columns, Kind, Point, Resolution, Result, ScanRequest, Selector, SeriesKey, SeriesKeys, Sink, Summary, Tag,
-    TagFilter, Timestamp, Uid, UidKind, Value, ValueFilter, Window, WriteBatch,
+    Columns, Kind, Point, Resolution, Result, ScanRequest, Selector, SeriesKey, Sink, Summary, Tag, TagFilter,
+    Timestamp, Uid, UidKind, Value, ValueFilter, Window, WriteBatch,
 };
 
 use super::disk::SimulatedDisk;
@@ -136,7 +136,7 @@ fn postings_select_what_testing_every_series_would() {
             SeriesKey::new(Uid(1), (1..).zip(VALUES).filter_map(tag).collect())
         };
         let keys: Vec<_> = (0..900).map(|_| new_key()).collect();
-        let tokens = engine.tokens(Kind::Number, &keys.iter().map(SeriesKey::as_ref).collect::<SeriesKeys>()).unwrap();
+        let tokens = engine.tokens(Kind::Number, &keys.iter().map(SeriesKey::as_ref).collect::<Vec<_>>()).unwrap();
         let mut batch = WriteBatch::default();
         tokens
             .iter()

@@ -9,6 +9,7 @@ use tidemark_model::Result;
 
 use super::policy::{MAX_SEGMENT_BYTES, Pace, choose};
 use crate::engine::Engine;
+use crate::file::PageFile;
 use crate::index::{Cursor, IndexWriter};
 use crate::retention::Horizons;
 use crate::version::{StoredSegment, Version};
@@ -21,8 +22,10 @@ impl Engine {
     pub fn merge_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
         let _merging = self.merging.lock();
         let stored = self.version().stored.clone();
-        let index_sizes: Vec<_> = stored.index.iter().map(|index| index.file.info.size).collect();
-        let segment_sizes: Vec<_> = stored.segments.iter().map(|stored| stored.segment.file.info.size).collect();
+        // A damaged file waits for `fsck`, and the others are merged around it.
+        let size = |file: &PageFile| if file.is_damaged() { u64::MAX } else { file.info.size };
+        let index_sizes: Vec<_> = stored.index.iter().map(|index| size(&index.file)).collect();
+        let segment_sizes: Vec<_> = stored.segments.iter().map(|stored| size(&stored.segment.file)).collect();
         if let Some(inputs) = choose(&index_sizes, pace, max_bytes) {
             self.merge_index(inputs)?;
         } else if let Some(inputs) = choose(&segment_sizes, pace, max_bytes.min(MAX_SEGMENT_BYTES)) {
@@ -69,16 +72,24 @@ impl Engine {
     /// Applies deletes and retention rules to the files. When `thorough`, however little there is to gain.
     pub fn reclaim(&self, thorough: bool) -> Result<()> {
         let _merging = self.merging.lock();
-        self.summarise_due()?;
+        // First, and with no need of the log, since a full disk leaves room for nothing else.
+        let mut outcome = self.drop_expired_segments().and(self.summarise_due());
         let (version, horizons) = (self.version(), self.horizons()?);
         let mut untouched = Vec::new();
         // From the end, since a rewrite may leave nothing.
         for (place, stored) in version.stored.segments.iter().enumerate().rev() {
-            let due = horizons.due_share(&stored.segment)?;
-            if due >= DUE_SHARE || (thorough && due > 0.0) || has_deleted(&version, stored)? {
-                self.merge_segments(place..place + 1, &horizons)?;
-            } else if version.tombstones.iter().any(|tombstone| stored.may_need(tombstone)) {
-                untouched.push(stored.segment.file.info.id);
+            let mut reclaim = || {
+                let due = horizons.due_share(&stored.segment)?;
+                if due >= DUE_SHARE || (thorough && due > 0.0) || has_deleted(&version, stored)? {
+                    self.merge_segments(place..place + 1, &horizons)?;
+                } else if version.tombstones.iter().any(|tombstone| stored.may_need(tombstone)) {
+                    untouched.push(stored.segment.file.info.id);
+                }
+                Ok(())
+            };
+            self.check_stopping()?;
+            if thorough || !stored.segment.file.is_damaged() {
+                outcome = outcome.and(reclaim());
             }
         }
         if !untouched.is_empty() {
@@ -90,11 +101,20 @@ impl Engine {
                     .for_each(|stored| stored.deletes = version.deletes);
             })?;
         }
-        self.forget_if_due(&horizons, thorough)
+        outcome.and(self.forget_if_due(&horizons, thorough))
+    }
+
+    fn drop_expired_segments(&self) -> Result<()> {
+        let (horizons, version) = (self.horizons()?, self.version());
+        let mut kept = version.stored.segments.clone();
+        kept.retain(|stored| !horizons.has_expired(&stored.segment));
+        let known = version.stored.segments.len();
+        if kept.len() == known { Ok(()) } else { self.publish(|stored| drop(stored.segments.splice(..known, kept))) }
     }
 
     /// Leaves the store as small and as quick to read as it can be.
     pub fn compact(&self) -> Result<()> {
+        self.check_stopping()?;
         self.flush()?;
         self.reclaim(true)?;
         self.flush()?;

@@ -18,7 +18,8 @@ pub enum Pace {
     Thorough,
 }
 
-/// The longest stretch of files that is worth merging into one of at most `max_bytes`.
+/// The longest stretch of files that is worth merging into one of at most `max_bytes`. A file of
+/// `u64::MAX` bytes is left out.
 pub fn choose(sizes: &[u64], pace: Pace, max_bytes: u64) -> Option<Range<usize>> {
     let (least_inputs, largest_share) = match pace {
         Pace::Busy => (8, 0.3),
@@ -29,8 +30,8 @@ pub fn choose(sizes: &[u64], pace: Pace, max_bytes: u64) -> Option<Range<usize>>
     for start in 0..sizes.len() {
         let (mut total, mut largest) = (0, 0);
         for (count, size) in (1..).zip(sizes[start..].iter().take(MAX_INPUTS).map(|&size| size.max(SMALL_BYTES))) {
-            (total, largest) = (total + size, largest.max(size));
-            if total <= max_bytes
+            (total, largest) = (size.saturating_add(total), largest.max(size));
+            if total < max_bytes
                 && count >= least_inputs
                 && count > best.len()
                 && largest as f64 <= largest_share * total as f64

@@ -21,8 +21,8 @@ impl Engine {
         let (old_names, new_names) = (names(&before.stored), names(&after));
         let added = || new_names.difference(&old_names);
 
-        Manifest::of(&after, &before.tombstones)
-            .stage(disk)
+        self.check_stopping()
+            .and_then(|()| Manifest::of(&after, &before.tombstones).stage(disk))
             .inspect_err(|_| added().for_each(|name| disk.discard(name)))?;
         Manifest::install(disk).inspect_err(|_| undecided.extend(added().cloned()))?;
 

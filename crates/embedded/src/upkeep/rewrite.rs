@@ -26,6 +26,7 @@ impl Engine {
         if families.is_empty() {
             return Ok(None);
         }
+        self.check_stopping()?;
         let writer = SegmentWriter::create(&self.files)?;
         let mut copier = Copier { writer, ordinal: 0, rounding: Rounding::default(), rounded: Run::default() };
         for family in families {

@@ -2,7 +2,7 @@
 
 use tempfile::TempDir;
 use tidemark_embedded::{EmbeddedStore, OpenError, Options};
-use tidemark_model::{Kind, Mutation, Store, TableId, UidWidths};
+use tidemark_model::{Kind, Mutation, Selector, Store, TableId, Uid, UidWidths, Window};
 use tidemark_testkit::{dump, point, put, put_lines};
 
 use crate::{directory_bytes, open};
@@ -12,8 +12,14 @@ async fn one_process_holds_a_directory_until_it_closes_the_store() {
     let directory = TempDir::new().unwrap();
     let store = open(directory.path());
     assert!(matches!(EmbeddedStore::open(directory.path(), Options::default()), Err(OpenError::Locked(_))));
+    put_lines(&*store, "m 1700000000 1 host=a").await;
+    store.delete(&Selector::metric(Uid(1), Kind::Number), Window::ALL).await.unwrap();
     store.close().await.unwrap();
-    open(directory.path());
+    let successor = open(directory.path());
+    put_lines(&*successor, "m 1700000000 2 host=b").await;
+    successor.close().await.unwrap();
+    assert!(store.compact().is_err());
+    assert_eq!(dump(&*open(directory.path())).await, ["m 1700000000 2 host=b"]);
 }
 
 #[tokio::test]
