@@ -41,6 +41,15 @@ impl Client {
         Statistics { buffered_bytes, ..*self.cluster.statistics.lock() }
     }
 
+    /// What has held up queued writes, if anything has since they last moved.
+    pub fn write_trouble(&self) -> Option<String> {
+        self.tables
+            .lock()
+            .values()
+            .filter(|table| table.writes.buffered_bytes() > 0)
+            .find_map(|table| table.writes.trouble())
+    }
+
     /// How often servers have thrown each class of exception at it, whether or not a retry then succeeded.
     pub fn exceptions(&self) -> BTreeMap<String, u64> {
         self.cluster.exceptions.get()

@@ -81,6 +81,10 @@ impl Ledger {
         self.submissions[entry.submission as usize].number
     }
 
+    pub fn needs_waiter(&self, entry: Entry) -> bool {
+        self.submissions[entry.submission as usize].needs_waiter
+    }
+
     #[inline]
     pub fn is_abandoned(&self, entry: Entry) -> bool {
         let submission = &self.submissions[entry.submission as usize];
@@ -129,7 +133,7 @@ pub(super) struct KeyRange {
 
 impl KeyRange {
     #[inline]
-    fn push_back(&mut self, entry: Entry) {
+    pub fn push_back(&mut self, entry: Entry) {
         let lane = usize::from(entry.lane);
         self.lanes[lane].push_back(entry);
         self.waiting |= 1 << lane;

@@ -157,12 +157,21 @@ impl Dispatcher {
                 let regions = self.locator.cached_range(start, self.backlog.end(position));
                 self.backlog.assign(position, &regions);
             }
-            Err(failure) if is_final(&failure) => {
-                for entry in self.backlog.ranges[position].take_all() {
-                    self.backlog.ledger.settle(entry, Some(&failure.error));
+            Err(failure) => {
+                let Backlog { ranges, ledger, .. } = &mut self.backlog;
+                if failure.reaction == Reaction::Fail {
+                    for entry in ranges[position].take_all() {
+                        if ledger.needs_waiter(entry) {
+                            ledger.settle(entry, Some(&failure.error));
+                        } else {
+                            ranges[position].push_back(entry);
+                        }
+                    }
+                }
+                if ranges[position].waiting != 0 {
+                    self.back_off(position, &failure);
                 }
             }
-            Err(failure) => self.back_off(position, &failure),
         }
     }
 
@@ -177,9 +186,7 @@ impl Dispatcher {
             for cell in request.cells[load.cells.clone()].iter().rev() {
                 match outcome.as_ref().map_or_else(Some, |failures| failures.get(&cell.action)) {
                     None => self.backlog.ledger.settle(cell.entry, None),
-                    Some(failure)
-                        if is_final(failure) || (failure.reaction == Reaction::Shrink && request.cells.len() == 1) =>
-                    {
+                    Some(failure) if is_final(failure, request, self.backlog.ledger.needs_waiter(cell.entry)) => {
                         self.backlog.ledger.settle(cell.entry, Some(&failure.error));
                     }
                     Some(failure) => {
@@ -243,8 +250,15 @@ impl Dispatcher {
     }
 }
 
-/// Whether the changes themselves are at fault. They outlast everything else, such as a login that has lapsed.
-fn is_final(failure: &Failure) -> bool {
-    failure.reaction == Reaction::Fail
-        && matches!(failure.error, Error::Refused { .. } | Error::NoSuchTable(_) | Error::Invalid(_))
+/// Whether a cell's failure is its end. One that nobody need wait for is given up only if it is itself at fault, and
+/// outlasts whatever an operator can put right: a lapsed login, a missing permission, a full quota.
+fn is_final(failure: &Failure, request: &Request, needs_waiter: bool) -> bool {
+    const NOT_THE_CELLS_FAULT: [&str; 3] =
+        ["AccessDeniedException", "QuotaExceededException", "SpaceLimitingException"];
+    match (failure.reaction, &failure.error) {
+        (Reaction::Shrink, _) => request.cells.len() == 1,
+        (Reaction::Fail, _) if needs_waiter => true,
+        (Reaction::Fail, Error::Refused { class, .. }) => !NOT_THE_CELLS_FAULT.contains(&class.as_str()),
+        _ => false,
+    }
 }

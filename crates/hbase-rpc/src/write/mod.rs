@@ -48,8 +48,9 @@ impl Table {
         self.writes.neighbourhood.get_or_init(|| Arc::new(neighbourhood));
     }
 
-    /// Queues changes, and waits only for room. They are retried until they are stored or refused for good, however
-    /// long that takes and whatever becomes of the receipt.
+    /// Queues changes, and waits only for room. They are retried until they are stored, however long that takes and
+    /// whatever becomes of the receipt, unless HBase finds fault with the changes themselves. A missing table or
+    /// permission only holds them up.
     pub async fn enqueue(&self, mutations: Mutations) -> Result<Receipt> {
         self.writes.submit(mutations, false).await
     }
@@ -117,6 +118,10 @@ impl WriteQueue {
             neighbourhood: OnceLock::new(),
             dispatcher: OnceLock::new(),
         }
+    }
+
+    pub fn trouble(&self) -> Option<String> {
+        self.trouble.lock().clone()
     }
 
     pub fn buffered_bytes(&self) -> usize {

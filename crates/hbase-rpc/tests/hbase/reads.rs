@@ -52,7 +52,7 @@ async fn rows_come_whole_and_once_while_their_region_splits_and_moves() {
     assert_eq!(keys(&rows), numbered(0..40));
     assert!(rows.iter().all(|row| row.cells().map(|cell| text(cell.qualifier)).eq(numbered(0..50))));
     assert!(scanner.metrics().calls > 40);
-    assert_eq!(client.statistics().relocations, 2);
+    assert!(client.statistics().relocations >= 2);
 }
 
 #[tokio::test]

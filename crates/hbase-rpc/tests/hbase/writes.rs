@@ -130,6 +130,9 @@ async fn while_a_table_is_away_its_queue_fills_and_then_pushes_back() {
     assert!(matches!(receipt.wait().await, Err(Error::Unavailable(_))));
     assert!(matches!(table.enqueue(grid(200, 1)).await, Err(Error::Unavailable(_))));
     assert_eq!(receipt.outcome(), None);
+    while client.write_trouble().is_none() {
+        assert!(receipt.wait().await.is_err());
+    }
     assert!((25_000..=50_000).contains(&client.statistics().buffered_bytes));
 
     patient.admin().enable_table(&name).await.unwrap();
@@ -137,6 +140,23 @@ async fn while_a_table_is_away_its_queue_fills_and_then_pushes_back() {
         assert!(matches!(error, Error::Unavailable(_)), "{error}");
     }
     assert_eq!(keys(&all_rows(&patient.table(&name)).await), numbered(0..200));
+}
+
+#[tokio::test]
+async fn queued_writes_outlast_a_table_that_is_dropped_and_made_again() {
+    let (client, admin) = (client(), client().admin());
+    let table = new_table(&client, &[]).await;
+    let families = admin.families(table.name()).await.unwrap();
+    table.apply(put("dropped", "1")).await.unwrap();
+    admin.delete_table(table.name()).await.unwrap();
+
+    let mut receipt = table.enqueue(put("queued", "2")).await.unwrap();
+    assert_eq!(table.apply(put("refused", "3")).await, Err(Error::NoSuchTable(table.name().into())));
+    assert_eq!(receipt.outcome(), None);
+    admin.create_table(table.name(), &families, &[]).await.unwrap();
+    receipt.wait().await.unwrap();
+    assert_eq!(contents(&table).await, ["queued/q=2"]);
+    assert_eq!(client.write_trouble(), None);
 }
 
 #[tokio::test]

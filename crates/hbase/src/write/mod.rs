@@ -57,7 +57,10 @@ pub(crate) async fn sync(shared: &Shared) -> Result<()> {
 async fn in_time(shared: &Shared, storing: impl Future<Output = Result<()>>) -> Result<()> {
     let limit = shared.options.client.operation_timeout;
     tokio::time::timeout(limit, storing).await.unwrap_or_else(|_| {
-        Err(Error::Unavailable(format!("HBase has not stored the points within {limit:?}; they stay queued for it")))
+        let cause = shared.client.write_trouble().map(|cause| format!(" ({cause})")).unwrap_or_default();
+        Err(Error::Unavailable(format!(
+            "HBase has not stored the points within {limit:?}{cause}; they stay queued for it"
+        )))
     })
 }
 
