@@ -31,6 +31,9 @@ pub use series_meta::{SeriesMeta, SeriesRecord};
 pub use tree::{Branch, Failure, Leaf, Rule, RuleKind, Tree, TreeCounts, TreeId, TreeRecord, Trial};
 pub use uid_meta::{UidMeta, UidRecord};
 
+/// The most metadata records that one answer may hold.
+pub const MAX_RECORDS: usize = 100_000;
+
 /// What a catalog records as points arrive, and where it looks for series. Everything is off by default.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {

@@ -71,6 +71,7 @@ impl Catalog {
                 if found.len() >= enough {
                     return Ok(found);
                 }
+                tokio::task::consume_budget().await;
             }
         }
         Ok(found)

@@ -2,12 +2,12 @@
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize, Serializer};
-use tidemark_model::{Cell, Mutation, Result, SeriesKey, SeriesKeys, TableId, UidKind, java};
+use tidemark_model::{Cell, Error, Mutation, Result, SeriesKey, SeriesKeys, TableId, UidKind, java};
 
 use crate::names::parts;
 use crate::pattern::Resolved;
 use crate::record::{self, Custom, Pages};
-use crate::{Catalog, SeriesPattern, UidMeta, now_secs};
+use crate::{Catalog, MAX_RECORDS, SeriesPattern, UidMeta, now_secs};
 
 pub(crate) const RECORD: &[u8] = b"ts_meta";
 pub(crate) const COUNTER: &[u8] = b"ts_ctr";
@@ -129,6 +129,9 @@ impl Catalog {
             cells
                 .retain(|cell| SeriesKey::from_tsuid_bytes(&cell.row, widths).is_some_and(|key| matches(key.as_ref())));
             found.extend(self.describe(&cells).await?);
+            if found.len() > MAX_RECORDS {
+                return Err(Error::Limit(format!("More than {MAX_RECORDS} series match; name more of their tags")));
+            }
         }
         Ok(found)
     }

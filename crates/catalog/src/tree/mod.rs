@@ -7,7 +7,7 @@ mod branch;
 mod placement;
 mod rule;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize, Serializer};
 use tidemark_model::{Cell, Error, Result, TableId, java};
@@ -20,6 +20,7 @@ pub use rule::{Rule, RuleKind};
 
 const DEFINITION: &[u8] = b"tree";
 const RULE_PREFIX: &[u8] = b"tree_rule:";
+const MAX_RULES: usize = 1000;
 
 /// A tree's number, from 1.
 pub type TreeId = u16;
@@ -146,6 +147,10 @@ impl Catalog {
     /// Adds rules to a tree, in place of any with the same level and order, or with `exclusive` in place of all. If any
     /// rule is invalid, nothing changes.
     pub async fn put_rules(&self, tree: &Tree, rules: &[Rule], exclusive: bool) -> Result<()> {
+        let kept = tree.rules.values().flat_map(BTreeMap::values).filter(|_| !exclusive);
+        if BTreeSet::from_iter(kept.chain(rules).map(|rule| (rule.level, rule.order))).len() > MAX_RULES {
+            return Err(Error::Limit(format!("A tree may have {MAX_RULES} rules at most")));
+        }
         let mut cells = BTreeMap::new();
         if exclusive {
             let old = tree.rules.values().flat_map(BTreeMap::values);

@@ -203,7 +203,9 @@ impl Catalog {
             let holder = stored
                 .get(&address)
                 .or(new.get(&address))
-                .and_then(|json| serde_json::from_slice::<StoredLeaf>(json).ok());
+                .and_then(|json| serde_json::from_slice::<StoredLeaf>(json).ok())
+                // A leaf from before UIDs were widened stands for no series, and gives way.
+                .filter(|leaf| SeriesKey::from_tsuid(&leaf.tsuid, self.store.uid_widths()).is_ok());
             match holder {
                 Some(holder) if holder.tsuid != meta.tsuid => {
                     counts.collisions += 1;

@@ -1,6 +1,6 @@
 use serde_json::{Value, json};
 use tidemark_catalog::{Custom, Failure, Options, Rule, SeriesRecord, Tree, TreeCounts, TreeRecord, UidRecord};
-use tidemark_model::{TableId, UidKind};
+use tidemark_model::{Store, TableId, UidKind};
 
 use crate::Fixture;
 
@@ -144,4 +144,15 @@ async fn one_invalid_rule_changes_none() {
         assert!(fixture.catalog.put_rules(&tree, &rules, true).await.is_err(), "{rule}");
     }
     assert_eq!(fixture.catalog.tree(1).await.unwrap(), Some(tree));
+}
+
+#[tokio::test]
+async fn a_sync_replaces_leaves_from_before_uids_were_widened() {
+    let fixture = Fixture::new(Options::default(), "").await;
+    fixture.record("m host=a", SeriesRecord::default()).await;
+    fixture.tree(false, json!([{"type": "METRIC"}])).await;
+    let narrow = br#"{"displayName":"m","tsuid":"00000100000101"}"#;
+    assert!(fixture.store.table(TableId::Tree).compare_and_set(&[0, 1], b"leaf:\0\0\0m", None, narrow).await.unwrap());
+    assert_eq!(fixture.catalog.sync_trees().await.unwrap(), TreeCounts { placed: 1, ..TreeCounts::default() });
+    assert_eq!(fixture.leaves(&[0, 1]).await, ["m"]);
 }

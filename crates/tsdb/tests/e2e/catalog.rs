@@ -217,3 +217,16 @@ fn rules_are_merged_replaced_and_checked() {
     assert_eq!(send(&tsd, "DELETE", "/api/tree", json!({"treeId": 1, "definition": true})).status, 204);
     assert_eq!(tsd.get("/api/tree").ok(), json!([]));
 }
+
+#[test]
+fn requests_past_a_limit_are_refused_whole() {
+    let tsd = start(&[]);
+    tsd.post("/api/annotation", json!({"startTime": 1, "notes": "n".repeat(8 << 20)})).assert_error(413, "8 MiB");
+    tsd.get(&format!("/api/search/uidmeta?query={}", "a+".repeat(65))).assert_error(413, "64 terms");
+    tsd.post("/api/tree", json!({"name": "t"})).ok();
+    let rules =
+        |count| (0..count).map(|level| json!({"treeId": 1, "level": level, "type": "METRIC"})).collect::<Value>();
+    tsd.post("/api/tree/rules", rules(1001)).assert_error(413, "1000 rules");
+    assert_eq!(tsd.get("/api/tree?treeid=1").ok()["rules"], Value::Null);
+    assert_eq!(tsd.post("/api/tree/rules", rules(1000)).status, 204);
+}

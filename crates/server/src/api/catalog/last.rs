@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use tidemark::catalog::{SeriesPattern, TagPattern};
+use tidemark::catalog::{Catalog, SeriesPattern, TagPattern};
 use tidemark_model::{Error, Point, SeriesKey, SeriesRef, Value, java};
 
 use super::listing::{self, Rows};
-use super::{parse_tsuid, parse_tsuids};
+use super::{in_time, parse_tsuid, parse_tsuids, read_json};
 use crate::http::{ApiError, Method, Reply, Request, Result};
 
 /// Sub-queries may overlap, so without a limit a short request could ask for any amount of memory.
-const MAX_POINTS: usize = 20_000_000;
+const MAX_POINTS: usize = 10_000_000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
@@ -54,7 +54,7 @@ impl LastQuery {
     }
 
     fn from_body(request: &Request) -> Result<Self> {
-        let body: Body = request.json()?;
+        let body: Body = read_json(request)?;
         let wanted = |query: BodyQuery| match query.tsuids.filter(|tsuids| !tsuids.is_empty()) {
             Some(tsuids) => parse_tsuids(request, &tsuids).map(Wanted::These),
             None => {
@@ -77,8 +77,12 @@ pub async fn handle(request: Request) -> Result<Reply> {
     if query.wanted.is_empty() {
         return Err(ApiError::bad_request("Missing sub queries"));
     }
+    let points = in_time(&request, find(request.db().catalog(), &query)).await?;
+    listing::reply(request.db(), b"[".to_vec(), points, query.with_names).await
+}
+
+async fn find(catalog: &Catalog, query: &LastQuery) -> Result<LastPoints> {
     let hours_back = query.back_scan.filter(|&hours| hours > 0).map(|hours| u32::try_from(hours).unwrap_or(u32::MAX));
-    let catalog = request.db().catalog();
     let mut points = Vec::new();
     for wanted in &query.wanted {
         points.append(&mut match wanted {
@@ -86,11 +90,12 @@ pub async fn handle(request: Request) -> Result<Reply> {
             Wanted::Matching(pattern) if hours_back.is_none() => catalog.last(pattern).await?,
             Wanted::Matching(pattern) => catalog.last_of(&[catalog.series_key(pattern).await?], hours_back).await?,
         });
+        tokio::task::consume_budget().await;
         if points.len() > MAX_POINTS {
             return Err(Error::Limit(format!("The request matches more than {MAX_POINTS} series")).into());
         }
     }
-    listing::reply(request.db(), b"[".to_vec(), LastPoints(points), query.with_names).await
+    Ok(LastPoints(points))
 }
 
 struct LastPoints(Vec<(SeriesKey, Point)>);

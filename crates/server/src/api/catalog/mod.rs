@@ -9,9 +9,32 @@ pub mod names;
 pub mod search;
 pub mod tree;
 
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
 use tidemark_model::{Error, SeriesKey};
 
 use crate::http::{ApiError, Request, Result};
+
+/// These bodies are read into a tree of values, which takes many times their size.
+const MAX_BODY_BYTES: usize = 8 << 20;
+
+fn read_json<T: DeserializeOwned>(request: &Request) -> Result<T> {
+    if request.body().len() > MAX_BODY_BYTES {
+        return Err(Error::Limit(format!("This route takes a body of {} MiB at most", MAX_BODY_BYTES >> 20)).into());
+    }
+    request.json()
+}
+
+/// Holds a lookup or a search to the time that a query has.
+async fn in_time<T>(request: &Request, work: impl Future<Output = Result<T>>) -> Result<T> {
+    match request.db().settings().query_timeout_ms {
+        0 => work.await,
+        ms => tokio::time::timeout(Duration::from_millis(ms), work).await.unwrap_or_else(|_| {
+            Err(Error::Cancelled(format!("The request ran for more than {ms} ms (tsd.query.timeout)")).into())
+        }),
+    }
+}
 
 fn parse_tsuid(request: &Request, text: &str) -> Result<SeriesKey> {
     Ok(SeriesKey::from_tsuid(text.trim(), request.db().store().uid_widths())?)

@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
+use futures::TryFutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use tidemark::catalog::{Found, Page, SearchQuery, SeriesMeta, SeriesPattern};
+use tidemark::catalog::{Found, MAX_RECORDS, Page, SearchQuery, SeriesMeta, SeriesPattern};
 use tidemark_model::{SeriesKeys, SeriesRef};
 
 use super::fields::Fields;
 use super::listing::{self, Rows};
-use super::{annotation, unknown_name_is_not_found};
+use super::{annotation, in_time, unknown_name_is_not_found};
 use crate::http::{ApiError, Reply, Request, Result};
 
 const DEFAULT_LIMIT: i64 = 25;
@@ -35,7 +36,8 @@ pub async fn lookup(request: Request) -> Result<Reply> {
         SeriesPattern { metric: fields.text("metric")?.or(Some("*".to_owned())), tags: tags.unwrap_or_default() }
     };
     let (given_limit, limit) = limit(&fields)?;
-    let series = request.db().catalog().lookup(&pattern, limit).await.map_err(unknown_name_is_not_found)?;
+    let series =
+        in_time(&request, request.db().catalog().lookup(&pattern, limit).map_err(unknown_name_is_not_found)).await?;
     let metric = pattern.metric.map(|metric| format!(r#""metric":{},"#, json!(metric))).unwrap_or_default();
     let (tags, time) = (json!(pattern.tags), elapsed_ms(start));
     let opening =
@@ -70,15 +72,18 @@ pub async fn search(request: Request) -> Result<Reply> {
     let text: String = fields.required("query")?;
     let query: SearchQuery = text.parse()?;
     let (given_limit, limit) = limit(&fields)?;
-    let page = Page { start: fields.parsed("start_index")?.unwrap_or(0), limit };
+    let page = Page { start: fields.parsed("start_index")?.unwrap_or(0), limit: limit.min(MAX_RECORDS) };
     let catalog = request.db().catalog();
-    let (results, total) = match kind.as_str() {
-        "UIDMETA" => show(catalog.search_uid_meta(&query, page).await?, |meta| meta),
-        "TSMETA" => show(catalog.search_series_meta(&query, page).await?, |meta| meta),
-        "TSMETA_SUMMARY" => show(catalog.search_series_meta(&query, page).await?, summary),
-        "TSUIDS" => show(catalog.search_series_meta(&query, page).await?, |meta| meta.tsuid),
-        _ => show(catalog.search_annotations(&query, page).await?, |note| annotation::to_json(&request, &note)),
+    let find = async {
+        Ok(match kind.as_str() {
+            "UIDMETA" => show(catalog.search_uid_meta(&query, page).await?, |meta| meta),
+            "TSMETA" => show(catalog.search_series_meta(&query, page).await?, |meta| meta),
+            "TSMETA_SUMMARY" => show(catalog.search_series_meta(&query, page).await?, summary),
+            "TSUIDS" => show(catalog.search_series_meta(&query, page).await?, |meta| meta.tsuid),
+            _ => show(catalog.search_annotations(&query, page).await?, |note| annotation::to_json(&request, &note)),
+        })
     };
+    let (results, total) = in_time(&request, find).await?;
     Reply::json(&json!({
         "type": kind,
         "query": text,
