@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::{Body as _, Incoming};
@@ -105,7 +106,18 @@ pub(super) async fn read(daemon: &Daemon, headers: &HeaderMap, incoming: &mut In
     if let Some(encoding) = encoding {
         body.bytes = inflate(daemon, encoding, &mut body).await?;
     }
+    if let Some(charset) = charset(headers).filter(|&charset| charset != UTF_8) {
+        body.bytes = charset.decode(&body.bytes).0.into_owned().into();
+        body.make_room(body.bytes.len(), daemon).await?;
+    }
     Ok(body)
+}
+
+/// The character set that `Content-Type` names, if it is a known one. Apache's HTTP client defaults to Latin-1.
+fn charset(headers: &HeaderMap) -> Option<&'static encoding_rs::Encoding> {
+    let mut parameters = header(headers, "content-type")?.split(';').filter_map(|parameter| parameter.split_once('='));
+    let (_, label) = parameters.find(|(name, _)| name.trim().eq_ignore_ascii_case("charset"))?;
+    encoding_rs::Encoding::for_label_no_replacement(label.trim().trim_matches('"').as_bytes())
 }
 
 async fn receive(daemon: &Daemon, incoming: &mut Incoming, body: &mut Body) -> Result<Bytes> {

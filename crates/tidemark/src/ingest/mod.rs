@@ -18,6 +18,7 @@ mod refusal;
 mod resolve;
 mod rules;
 
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use active::ActiveSeries;
@@ -57,6 +58,8 @@ pub(crate) struct Intake {
     rules: Rules,
     fingerprints: Fingerprinter,
     cache: RwLock<SeriesCache>,
+    hits: AtomicU64,
+    misses: AtomicU64,
     identities: foldhash::quality::RandomState,
     active: Mutex<ActiveSeries>,
     /// When the period began, and the store's token epoch when the cache was last emptied.
@@ -71,6 +74,8 @@ impl Intake {
             rules: Rules::new(settings)?,
             fingerprints: Fingerprinter::new(),
             cache: RwLock::default(),
+            hits: AtomicU64::new(0),
+            misses: AtomicU64::new(0),
             identities: Default::default(),
             active: Mutex::default(),
             cache_terms: (Instant::now(), 0).into(),
@@ -82,11 +87,18 @@ impl Intake {
         self.cache.write().clear();
     }
 
-    pub fn statistics(&self) -> [Statistic; 3] {
-        let active = self.active.lock().len();
+    /// The series cache does the work of OpenTSDB's UID caches, so it reports under the names that dashboards have.
+    pub fn statistics(&self) -> [Statistic; 5] {
+        let (active, misses) = (self.active.lock().len(), self.misses.load(Relaxed));
         let cache = self.cache.read();
-        [("series.active", active), ("series.cache.entries", cache.len()), ("series.cache.bytes", cache.bytes())]
-            .map(|(name, value)| Statistic::new(name, value as u64))
+        let of_cache = |name, value| Statistic::new(name, value).tag("kind", "series");
+        [
+            Statistic::new("series.active", active as u64),
+            Statistic::new("series.cache.bytes", cache.bytes() as u64),
+            of_cache("uid.cache-size", cache.len() as u64),
+            of_cache("uid.cache-hit", self.hits.load(Relaxed)),
+            of_cache("uid.cache-miss", misses),
+        ]
     }
 
     /// An empty batch, with the cache made fit to fill it from.
@@ -249,9 +261,11 @@ impl Ingest {
     /// Finds the tokens of the series that missed the cache.
     async fn resolve(&mut self) -> Result<()> {
         let Some(batch) = &mut self.batch else { return Ok(()) };
+        let mut misses = 0;
         if let Some(unresolved) = &batch.unresolved {
             // Boxed, or its state would swell the future of every flush.
             let resolved = Box::pin(resolve::resolve(&self.db, &unresolved.series)).await?;
+            misses = resolved.len();
             let (store, catalog) = (self.db.store(), self.db.catalog());
             let closed_before_ms = store.closed_before_ms();
             batch.release(&resolved, |token, time| {
@@ -288,6 +302,8 @@ impl Ingest {
         }
         let Batch { mut ready, mut outcome, .. } = self.batch.take().unwrap_or_default();
         outcome.accepted = ready.len();
+        intake.hits.fetch_add(ready.len().saturating_sub(misses) as u64, Relaxed);
+        intake.misses.fetch_add(misses as u64, Relaxed);
         outcome.refusals.sort_by_key(|refusal| refusal.position);
         ready.clear();
         ready.keep_doubles(false);

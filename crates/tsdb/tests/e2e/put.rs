@@ -62,3 +62,12 @@ fn the_header_tag_is_added_to_every_point() {
     assert_eq!([put("tenant=a"), put("tenant=b"), put("tenant")], [204, 204, 400]);
     assert_eq!((tsd.statistic("series.active"), tsd.statistic("uid.ids-used kind=tagk")), (2, 2));
 }
+
+#[test]
+fn a_body_is_read_in_the_character_set_that_it_names() {
+    let tsd = Tsd::start(&[]);
+    let body = b"{\"metric\":\"caf\xe9\",\"timestamp\":1,\"value\":1,\"tags\":{\"a\":\"b\"}}";
+    let put = |content_type| tsd.request("POST", "/api/put", &[("Content-Type", content_type)], body).status;
+    assert_eq!([put("text/plain; Charset=\"ISO-8859-1\""), put("application/json; charset=nonsense")], [204, 400]);
+    assert_eq!(tsd.get("/api/suggest?type=metrics").ok(), json!(["café"]));
+}
