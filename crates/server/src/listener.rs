@@ -66,7 +66,7 @@ impl Server {
         let unbound = |error| StartError(format!("cannot listen on {} port {}: {error}", settings.bind, settings.port));
         let port = listen(settings).await.map_err(unbound)?;
         let address = port.local_addr().map_err(unbound)?;
-        let admin = settings.data_directory().map(|directory| {
+        let admin = db.embedded().and(settings.data_directory()).map(|directory| {
             let unmade =
                 |error| StartError(format!("cannot make the admin socket in {}: {error}", directory.display()));
             AdminSocket::bind(&directory).map_err(unmade)

@@ -149,8 +149,10 @@ impl SettingValue for String {
 }
 
 impl SettingValue for PathBuf {
+    /// What a shell would strip or expand is refused, since it would name a new, empty data directory.
     fn parse(text: &str) -> Result<Self, String> {
-        Ok(text.into())
+        let is_for_a_shell = text.starts_with(['"', '\'', '~']) || text.contains(" #") || text.contains("\t#");
+        if is_for_a_shell { Err("a path with no quotes, no ~ and no comment after it".into()) } else { Ok(text.into()) }
     }
 
     fn text(&self) -> String {

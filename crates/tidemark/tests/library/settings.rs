@@ -86,6 +86,9 @@ fn a_plugin_or_a_bad_value_stops_start_up() {
         "tsd.storage.uid.width.tagv is `9`, but must be a value from 1 to 8"
     );
     assert!(with("tsd.core.enable_ui=true # comment").contains("must be true or false"));
+    for path in ["/d # comment", "\"/d\"", "~/d"] {
+        assert!(refusal(&format!("tsd.storage.data_dir = {path}")).contains("must be a path with no quotes"));
+    }
     assert!(with("tsd.limits.body_size=99999999999TiB").contains("must be a size"));
 }
 

@@ -17,6 +17,7 @@ mod limits;
 mod put;
 mod running_queries;
 mod soak;
+mod storage_faults;
 mod telnet;
 mod user_reports;
 mod web;
