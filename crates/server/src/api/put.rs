@@ -3,6 +3,7 @@
 
 use std::time::Duration;
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use tidemark::{Cause, Error, Form, Outcome, Refusal, echo_json_point, quote};
 use tokio::time::{Instant, timeout_at};
@@ -36,9 +37,6 @@ async fn write(request: &Request, form: Form) -> Result<Reply> {
     let sync_timeout_ms = request.parsed::<u64>("sync_timeout")?.filter(|&ms| ms > 0 && request.flag("sync"));
     let mut ingest = daemon.db.ingest();
     let extra_tag = daemon.settings().header_tag.as_deref().and_then(|name| request.header(name));
-    let parsed = ingest.json(form, body, extra_tag).await;
-    parsed.map_err(|error| ApiError::bad_request("Unable to parse the given JSON").details(error.to_string()))?;
-
     let patience_ms = daemon.settings().write_timeout_ms.min(sync_timeout_ms.unwrap_or(u64::MAX));
     let deadline = Instant::now() + Duration::from_millis(patience_ms);
     let timed_out =
@@ -47,6 +45,10 @@ async fn write(request: &Request, form: Form) -> Result<Reply> {
         daemon.counters.count(Event::StorageFailed);
         ApiError::from(error)
     };
+    match timeout_at(deadline, ingest.json(form, body, extra_tag)).await.unwrap_or_else(|_| Err(timed_out())) {
+        Err(Error::Invalid(problem)) => Err(ApiError::bad_request("Unable to parse the given JSON").details(problem)),
+        read => read.map_err(failed),
+    }?;
     let outcome = timeout_at(deadline, ingest.flush()).await.unwrap_or_else(|_| Err(timed_out())).map_err(failed)?;
     daemon.refusals.record(request.peer(), &outcome, |position| quote(echo_json_point(body, position).to_string()));
     if outcome.accepted > 0 {
@@ -69,18 +71,36 @@ fn reply(request: &Request, outcome: &Outcome, has_timeout: bool) -> Result<Repl
             ))),
         };
     }
-    let mut summary = json!({ "success": outcome.accepted, "failed": outcome.refused() });
-    if has_timeout {
-        summary["timeouts"] = 0.into();
+    let summary = Summary {
+        success: outcome.accepted,
+        failed: outcome.refused(),
+        timeouts: has_timeout.then_some(0),
+        errors: request.flag("details").then(|| Details { body: request.body(), refusals: &outcome.refusals }),
+    };
+    let status = if outcome.refused() == 0 { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+    Ok(Reply::json(&summary)?.with_status(status))
+}
+
+#[derive(Serialize)]
+struct Summary<'a> {
+    success: usize,
+    failed: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    timeouts: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    errors: Option<Details<'a>>,
+}
+
+/// Written one at a time, since as trees of values they would take many times the body's memory.
+struct Details<'a> {
+    body: &'a [u8],
+    refusals: &'a [Refusal],
+}
+
+impl Serialize for Details<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.refusals.iter().map(|refusal| detail(self.body, refusal)))
     }
-    if request.flag("details") {
-        summary["errors"] = outcome.refusals.iter().map(|refusal| detail(request.body(), refusal)).collect();
-    }
-    Ok(Reply::json(&summary)?.with_status(if outcome.refused() == 0 {
-        StatusCode::OK
-    } else {
-        StatusCode::BAD_REQUEST
-    }))
 }
 
 fn detail(body: &[u8], Refusal { position, reason }: &Refusal) -> Value {

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use buffers::BulkBuffers;
 use futures::FutureExt;
 use outbox::Outbox;
-use session::Session;
+use session::{Session, Until};
 use tokio::io::{AsyncReadExt, ReadHalf};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -65,18 +65,24 @@ async fn receive(
         if input != b"\n" && read(daemon, reader, session, input).await? == 0 {
             break;
         }
-        if input.len() < input.capacity() {
-            let taken = session.take_lines(input).await;
-            input.drain(..taken);
-        } else {
+        let mut more = None;
+        if input.len() == input.capacity() && session.may_write() {
             let mut bulk = daemon.bulk_buffers.borrow().await;
             bulk.bytes.extend_from_slice(input);
-            let more = reader.read_buf(&mut bulk.bytes).now_or_never();
-            let taken = session.take_lines(&bulk.bytes).await;
+            more = reader.read_buf(&mut bulk.bytes).now_or_never();
+            // Other senders need the buffer, so a command that could wait is left for later.
+            let taken = session.take_lines(&bulk.bytes, Until::Command).await;
             input.clear();
             input.extend_from_slice(&bulk.bytes[taken..]);
-            drop(bulk);
-            more.transpose()?;
+        }
+        if memchr::memchr(b'\n', input).is_some() || input.len() > daemon.settings().max_line_size.0 {
+            let taken = session.take_lines(input, Until::End).await;
+            input.drain(..taken);
+        }
+        if session.outbox.is_overdue() {
+            session.reply("").await;
+        }
+        if more.transpose()?.is_some() {
             tokio::task::yield_now().await;
         }
         stop_at = stop_at.or_else(|| daemon.stopping.is_cancelled().then(|| Instant::now() + STOP_PATIENCE));

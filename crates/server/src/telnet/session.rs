@@ -28,9 +28,19 @@ pub(super) struct Session<'a> {
     /// Errors that are not about a point, each after the offset of its line.
     errors: Vec<(usize, String)>,
     has_uncommitted: bool,
+    /// Why points were given up since the last reply to a command. The next one must not vouch for them.
+    loss: Option<Error>,
     /// Whether input is being skipped up to the end of a line that is too long.
     is_skipping: bool,
     has_exited: bool,
+}
+
+/// How far to go through a buffer's whole lines.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Until {
+    /// Up to the first command that is not a write.
+    Command,
+    End,
 }
 
 fn line_at(text: &[u8], start: usize) -> &[u8] {
@@ -55,6 +65,7 @@ impl<'a> Session<'a> {
             outbox,
             errors: Vec::new(),
             has_uncommitted: false,
+            loss: None,
             is_skipping: false,
             has_exited: false,
         }
@@ -64,8 +75,16 @@ impl<'a> Session<'a> {
         self.has_exited
     }
 
-    /// Carries out each whole line of `text`, and says how many of its bytes are done with.
-    pub async fn take_lines(&mut self, text: &[u8]) -> usize {
+    pub fn may_write(&self) -> bool {
+        self.caller.roles.allow(Role::Write) && mode_serves(self.daemon.settings().mode, Role::Write)
+    }
+
+    fn command(&self, word: &[u8]) -> Option<(&'static str, Role, Action)> {
+        commands::served(self.daemon.settings()).find(|(name, ..)| name.as_bytes() == word)
+    }
+
+    /// Carries out whole lines of `text`, and says how many of its bytes are done with.
+    pub async fn take_lines(&mut self, text: &[u8], until: Until) -> usize {
         let settings = self.daemon.settings();
         // Credentials that have been taken out of the file stop working on open connections too.
         if self.secret.is_some() {
@@ -73,7 +92,7 @@ impl<'a> Session<'a> {
         }
         let mut start = 0;
         while !self.has_exited {
-            if !self.is_skipping && self.caller.roles.allow(Role::Write) && mode_serves(settings.mode, Role::Write) {
+            if !self.is_skipping && self.may_write() {
                 start = self.ingest.put_lines(text, start);
             }
             let end = memchr(b'\n', &text[start..]).map(|length| start + length);
@@ -85,22 +104,22 @@ impl<'a> Session<'a> {
             }
             let Some(end) = end else { break };
             if !std::mem::take(&mut self.is_skipping) {
+                let action = self.command(split_command(line).0).map(|(.., action)| action);
+                if until == Until::Command && !matches!(action, None | Some(Action::Add(_))) {
+                    break;
+                }
                 self.carry_out(text, start, line).await;
             }
             start = end + 1;
         }
         self.flush(text).await;
-        if self.outbox.is_overdue() {
-            self.reply("").await;
-        }
         if self.is_skipping || self.has_exited { text.len() } else { start }
     }
 
     /// Commits, and gives up the replies that remain. A last line with no end may have been cut short, as `host=web1`
     /// is of `host=web12`, so it is never stored.
     pub async fn finish(mut self, unfinished: &[u8]) -> Outbox {
-        match commands::served(self.daemon.settings()).find(|(name, ..)| name.as_bytes() == split_command(unfinished).0)
-        {
+        match self.command(split_command(unfinished).0).filter(|_| !self.is_skipping) {
             Some((_, _, Action::Add(_))) => self.ingest.refuse(0, "the connection ended before the line did".into()),
             Some(_) => self.carry_out(unfinished, 0, unfinished).await,
             None => {}
@@ -113,8 +132,7 @@ impl<'a> Session<'a> {
     async fn carry_out(&mut self, text: &[u8], start: usize, line: &[u8]) {
         let daemon = self.daemon;
         let (word, arguments) = split_command(line);
-        let Some((name, role, action)) = commands::served(daemon.settings()).find(|(name, ..)| name.as_bytes() == word)
-        else {
+        let Some((name, role, action)) = self.command(word) else {
             return self.fail(start, format!("unknown command: {}.  Try `help'.", quote(word)));
         };
         if let Some(denial) = self.caller.denial(role) {
@@ -150,7 +168,9 @@ impl<'a> Session<'a> {
             }
             Action::Exit | Action::Add(_) => String::new(),
         };
-        self.has_exited = matches!(action, Action::Exit | Action::Stop);
+        // One guess a connection, since each takes a slow hash.
+        let was_turned_away = action == Action::Auth && self.caller.user.is_none();
+        self.has_exited = was_turned_away || matches!(action, Action::Exit | Action::Stop);
         self.reply(&reply).await;
     }
 
@@ -211,33 +231,41 @@ impl<'a> Session<'a> {
                 Err(error) => error,
             };
             if !std::mem::replace(&mut has_told, true) {
-                self.tell_of_failure(&error);
+                self.note_failure(&error);
+                if self.daemon.settings().telnet_return_errors {
+                    self.outbox.release(&failure_line(&error));
+                }
             }
             let pause = self.daemon.stopping.run_until_cancelled(tokio::time::sleep(RETRY_PAUSE));
             if !matches!(error, Error::Unavailable(_)) || pause.await.is_none() {
                 self.ingest.discard();
+                (self.loss, self.has_uncommitted) = (Some(error), true);
                 return Outcome::default();
             }
         }
     }
 
-    /// Commits, then sends the held errors and `reply`. If the commit fails, that is said in place of `reply`.
-    pub async fn reply(&mut self, mut reply: &str) {
-        if std::mem::take(&mut self.has_uncommitted)
-            && let Err(error) = self.ingest.commit().await
-        {
-            self.tell_of_failure(&error);
+    /// Commits, then sends the held errors and `reply`. If any earlier point is in doubt, an error replaces `reply`.
+    pub async fn reply(&mut self, reply: &str) {
+        let committed = if std::mem::take(&mut self.has_uncommitted) { self.ingest.commit().await } else { Ok(()) };
+        let mut doubt = None;
+        if let Err(error) = committed {
+            self.note_failure(&error);
+            // Points that storage may yet take are asked about again. Others are lost.
             self.has_uncommitted = matches!(error, Error::Unavailable(_));
-            reply = "";
+            self.loss = self.loss.take().or_else(|| Some(error.clone()).filter(|_| !self.has_uncommitted));
+            doubt = Some(error).filter(|_| !reply.is_empty() || self.daemon.settings().telnet_return_errors);
         }
-        self.daemon.counters.add(Event::ReplyDropped, self.outbox.release(reply));
+        let doubt = self.loss.take_if(|_| !reply.is_empty()).or(doubt).as_ref().map(failure_line);
+        self.daemon.counters.add(Event::ReplyDropped, self.outbox.release(doubt.as_deref().unwrap_or(reply)));
     }
 
-    fn tell_of_failure(&mut self, error: &Error) {
+    fn note_failure(&self, error: &Error) {
         self.daemon.counters.count(Event::StorageFailed);
         complain(self.daemon, self.caller.peer, &error.to_string());
-        if self.daemon.settings().telnet_return_errors {
-            self.outbox.release(&format!("put: storage error: {error}\n"));
-        }
     }
+}
+
+fn failure_line(error: &Error) -> String {
+    format!("put: storage error: {error}\n")
 }

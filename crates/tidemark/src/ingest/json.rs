@@ -15,6 +15,7 @@ use super::number::{leading_time, leading_value};
 use super::refusal::Reason;
 
 /// Walks a body: any number of objects and arrays of objects, one after another.
+#[derive(Clone)]
 pub(super) struct JsonBody<'a> {
     body: &'a [u8],
     rest: &'a [u8],
@@ -122,13 +123,30 @@ impl<'a> JsonBody<'a> {
                 Some(rest) => self.rest = rest,
                 None => self.read_any(adder, position)?,
             }
-            if self.in_array {
-                match self.rest {
-                    [b',', rest @ ..] => self.rest = skip_space(rest),
-                    [b']', rest @ ..] => (self.rest, self.in_array) = (skip_space(rest), false),
-                    _ => return Err(self.malformed(0, "expected `,` or `]`")),
-                }
+            self.close_value()?;
+        }
+        Ok(())
+    }
+
+    /// Passes over up to `count` points, checking only that they are JSON.
+    pub fn skip(&mut self, count: usize) -> Result<()> {
+        for _ in 0..count {
+            if !self.in_array && !self.open_value()? {
+                break;
             }
+            drop(self.any_point()?);
+            self.close_value()?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn close_value(&mut self) -> Result<()> {
+        match self.rest {
+            _ if !self.in_array => {}
+            [b',', rest @ ..] => self.rest = skip_space(rest),
+            [b']', rest @ ..] => (self.rest, self.in_array) = (skip_space(rest), false),
+            _ => return Err(self.malformed(0, "expected `,` or `]`")),
         }
         Ok(())
     }
@@ -147,13 +165,17 @@ impl<'a> JsonBody<'a> {
         }
     }
 
-    #[inline(never)]
-    fn read_any(&mut self, adder: &mut Adder<'_>, position: usize) -> Result<()> {
+    fn any_point(&mut self) -> Result<Result<JsonPoint, Reason>> {
         let mut json = Jiter::new(self.rest).with_allow_inf_nan();
         let point =
             JsonPoint::read(&mut json).map_err(|error| self.malformed(error.index, &error.error_type.to_string()))?;
         self.rest = skip_space(&self.rest[json.current_index()..]);
-        let added = point.and_then(|point| point.add_to(adder, position, self.form, self.extra_tag));
+        Ok(point)
+    }
+
+    #[inline(never)]
+    fn read_any(&mut self, adder: &mut Adder<'_>, position: usize) -> Result<()> {
+        let added = self.any_point()?.and_then(|point| point.add_to(adder, position, self.form, self.extra_tag));
         adder.settle(position, added);
         Ok(())
     }

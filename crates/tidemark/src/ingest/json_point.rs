@@ -3,6 +3,7 @@
 use jiter::{Jiter, JiterError, Peek};
 use serde_json::{Map, Value};
 use tidemark_model::{Histogram, Kind, Point, Timestamp};
+use tidemark_schema::histogram::MAX_BUCKETS;
 
 use super::Form;
 use super::batch::{Adder, Datum};
@@ -10,6 +11,9 @@ use super::histogram;
 use super::number::{parse_time, parse_value};
 use super::refusal::{Reason, quote};
 use super::rules::RollupSpec;
+
+/// The most that `tsd.storage.max_tags` can be.
+const MAX_TAGS: usize = 255;
 
 /// Each member is kept as its text, since a number's spelling decides its type. A null one counts as absent.
 #[derive(Default)]
@@ -22,9 +26,10 @@ pub(super) struct JsonPoint {
     aggregator: Option<String>,
     group_by: Option<String>,
     codec: Option<String>,
-    /// With the underflow under `u` and the overflow under `o`.
+    underflow: Option<String>,
+    overflow: Option<String>,
     buckets: Vec<(String, String)>,
-    /// A member that holds the wrong kind of thing.
+    /// What is wrong with the shape of a member.
     misshapen: Option<String>,
 }
 
@@ -76,14 +81,10 @@ impl JsonPoint {
                 "aggregator" => point.aggregator = text(json)?,
                 "groupByAggregator" => point.group_by = text(json)?,
                 "id" => point.codec = text(json)?,
-                "underflow" | "overflow" => {
-                    point.buckets.extend(text(json)?.map(|count| (name[..1].to_owned(), count)))
-                }
-                "tags" | "buckets" => match (pairs(json)?, name.as_str()) {
-                    (Some(tags), "tags") => point.tags = tags,
-                    (Some(buckets), _) => point.buckets.extend(buckets),
-                    (None, _) => point.misshapen = Some(name),
-                },
+                "underflow" => point.underflow = text(json)?,
+                "overflow" => point.overflow = text(json)?,
+                "tags" => point.tags = point.pairs(json, "tags", MAX_TAGS)?,
+                "buckets" => point.buckets = point.pairs(json, "buckets", MAX_BUCKETS)?,
                 _ => json.next_skip()?,
             }
             next = json.next_key()?.map(str::to_owned);
@@ -98,8 +99,8 @@ impl JsonPoint {
         form: Form,
         extra_tag: Option<(&[u8], &[u8])>,
     ) -> Result<(), Reason> {
-        if let Some(member) = &self.misshapen {
-            return Err(Reason::illegal(format!("'{member}' must be an object")));
+        if let Some(problem) = &self.misshapen {
+            return Err(Reason::illegal(problem));
         }
         let metric = filled(&self.metric).ok_or_else(|| Reason::illegal("Metric name was empty"))?.as_bytes();
         let time = self.time()?;
@@ -127,6 +128,28 @@ impl JsonPoint {
         }
     }
 
+    /// The members of an object, up to `most` of them, so that one huge point cannot fill memory.
+    fn pairs(&mut self, json: &mut Jiter<'_>, name: &str, most: usize) -> Result<Vec<(String, String)>, JiterError> {
+        let mut pairs = Vec::new();
+        if json.peek()? != Peek::Object {
+            self.misshapen = text(json)?.map(|_| format!("'{name}' must be an object")).or(self.misshapen.take());
+            return Ok(pairs);
+        }
+        let mut next = json.known_object()?.map(str::to_owned);
+        while let Some(key) = next {
+            pairs.push((key, text(json)?.unwrap_or_default()));
+            if pairs.len() > most {
+                self.misshapen = Some(format!("Too many {name}: over {most}"));
+                while json.next_key_bytes()?.is_some() {
+                    json.next_skip()?;
+                }
+                break;
+            }
+            next = json.next_key()?.map(str::to_owned);
+        }
+        Ok(pairs)
+    }
+
     fn time(&self) -> Result<Timestamp, Reason> {
         let text = filled(&self.timestamp).filter(|text| *text != "0" && !text.starts_with('-'));
         let time = parse_time(text.ok_or_else(|| Reason::illegal("Invalid timestamp"))?.as_bytes());
@@ -138,13 +161,15 @@ impl JsonPoint {
             Some(encoded) => {
                 histogram::from_base64(codec, filled(&self.codec).unwrap_or("0").as_bytes(), encoded.as_bytes())
             }
-            None if self.buckets.is_empty() => {
+            None if self.buckets.is_empty() && self.underflow.is_none() && self.overflow.is_none() => {
                 Err(Reason::illegal("Histogram buckets cannot be null or empty if 'value' is empty."))
             }
-            None => histogram::from_counts(
-                codec,
-                self.buckets.iter().map(|(bounds, count)| (bounds.as_str(), count.as_str())),
-            ),
+            None => {
+                let beyond = [("u", &self.underflow), ("o", &self.overflow)]
+                    .map(|(side, count)| filled(count).map(|count| (side, count)));
+                let buckets = self.buckets.iter().map(|(bounds, count)| (bounds.as_str(), count.as_str()));
+                histogram::from_counts(codec, buckets.chain(beyond.into_iter().flatten()))
+            }
         }
     }
 }
@@ -158,18 +183,4 @@ fn timestamp(json: &mut Jiter<'_>) -> Result<Option<String>, JiterError> {
     let is_number = json.peek()?.is_num();
     let whole = |text: &str| text.parse::<f64>().ok().filter(|_| is_number && text.contains(['.', 'e', 'E']));
     Ok(text(json)?.map(|text| whole(&text).map_or(text, |number| (number as i64).to_string())))
-}
-
-/// The members of an object, or none for null. `None` is for anything else.
-fn pairs(json: &mut Jiter<'_>) -> Result<Option<Vec<(String, String)>>, JiterError> {
-    if json.peek()? != Peek::Object {
-        return Ok(text(json)?.is_none().then(Vec::new));
-    }
-    let mut pairs = Vec::new();
-    let mut next = json.known_object()?.map(str::to_owned);
-    while let Some(key) = next {
-        pairs.push((key, text(json)?.unwrap_or_default()));
-        next = json.next_key()?.map(str::to_owned);
-    }
-    Ok(Some(pairs))
 }

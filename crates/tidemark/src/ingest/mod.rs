@@ -58,7 +58,7 @@ pub(crate) struct Intake {
     rules: Rules,
     fingerprints: Fingerprinter,
     cache: RwLock<SeriesCache>,
-    hits: AtomicU64,
+    points: AtomicU64,
     misses: AtomicU64,
     identities: foldhash::quality::RandomState,
     active: Mutex<ActiveSeries>,
@@ -74,7 +74,7 @@ impl Intake {
             rules: Rules::new(settings)?,
             fingerprints: Fingerprinter::new(),
             cache: RwLock::default(),
-            hits: AtomicU64::new(0),
+            points: AtomicU64::new(0),
             misses: AtomicU64::new(0),
             identities: Default::default(),
             active: Mutex::default(),
@@ -96,7 +96,7 @@ impl Intake {
             Statistic::new("series.active", active as u64),
             Statistic::new("series.cache.bytes", cache.bytes() as u64),
             of_cache("uid.cache-size", cache.len() as u64),
-            of_cache("uid.cache-hit", self.hits.load(Relaxed)),
+            of_cache("uid.cache-hit", self.points.load(Relaxed).saturating_sub(misses)),
             of_cache("uid.cache-miss", misses),
         ]
     }
@@ -231,18 +231,37 @@ impl Ingest {
     }
 
     /// Adds the points of a JSON body, each with `extra_tag` (`key=value`) if there is one. Positions are the offsets at
-    /// which objects begin. If the body is not JSON, all that awaits a flush is dropped.
+    /// which objects begin. If the body is not JSON, the error is `Invalid` and none of it is stored. Any error drops
+    /// all that awaits a flush.
     pub async fn json(&mut self, form: Form, body: &[u8], extra_tag: Option<&str>) -> Result<()> {
         let extra_tag = extra_tag.map(|text| line::tag(text.as_bytes())).transpose();
         let mut body = JsonBody::new(body, form, extra_tag.map_err(|reason| Error::Invalid(reason.message))?);
-        self.adder().batch.ready.keep_doubles(true);
+        let read = self.read_json(&mut body).await;
+        read.inspect_err(|_| self.discard())
+    }
+
+    async fn read_json(&mut self, body: &mut JsonBody<'_>) -> Result<()> {
+        let mut is_known_to_be_json = false;
         loop {
-            let read = body.read(&mut self.adder(), POINTS_PER_TURN);
-            if read.is_err() {
-                self.discard();
+            let new_series = {
+                let mut adder = self.adder();
+                adder.batch.ready.keep_doubles(true);
+                body.read(&mut adder, POINTS_PER_TURN)?;
+                adder.batch.unresolved.as_ref().map_or(0, |unresolved| unresolved.series.iter().len())
+            };
+            if body.is_finished() {
+                return Ok(());
             }
-            if read.is_err() || body.is_finished() {
-                return read;
+            // New series take many times the memory of their text, so many of them are stored as they come.
+            if new_series >= POINTS_PER_TURN {
+                let mut rest = body.clone();
+                while !is_known_to_be_json {
+                    rest.skip(POINTS_PER_TURN)?;
+                    is_known_to_be_json = rest.is_finished();
+                    tokio::task::yield_now().await;
+                }
+                let so_far = Box::pin(self.flush()).await?;
+                self.adder().batch.outcome = so_far;
             }
             tokio::task::yield_now().await;
         }
@@ -261,11 +280,10 @@ impl Ingest {
     /// Finds the tokens of the series that missed the cache.
     async fn resolve(&mut self) -> Result<()> {
         let Some(batch) = &mut self.batch else { return Ok(()) };
-        let mut misses = 0;
         if let Some(unresolved) = &batch.unresolved {
             // Boxed, or its state would swell the future of every flush.
             let resolved = Box::pin(resolve::resolve(&self.db, &unresolved.series)).await?;
-            misses = resolved.len();
+            self.db.intake().misses.fetch_add(resolved.len() as u64, Relaxed);
             let (store, catalog) = (self.db.store(), self.db.catalog());
             let closed_before_ms = store.closed_before_ms();
             batch.release(&resolved, |token, time| {
@@ -301,14 +319,14 @@ impl Ingest {
             self.writer.write(&batch.ready).await?;
         }
         let Batch { mut ready, mut outcome, .. } = self.batch.take().unwrap_or_default();
-        outcome.accepted = ready.len();
-        intake.hits.fetch_add(ready.len().saturating_sub(misses) as u64, Relaxed);
-        intake.misses.fetch_add(misses as u64, Relaxed);
+        let count = ready.len();
+        outcome.accepted += count;
+        intake.points.fetch_add(count as u64, Relaxed);
         outcome.refusals.sort_by_key(|refusal| refusal.position);
         ready.clear();
         ready.keep_doubles(false);
         let mut spares = intake.spare_batches.lock();
-        if spares.len() < SPARE_BATCHES.0 && outcome.accepted <= SPARE_BATCHES.1 {
+        if spares.len() < SPARE_BATCHES.0 && count <= SPARE_BATCHES.1 {
             spares.push(ready);
         }
         Ok(outcome)

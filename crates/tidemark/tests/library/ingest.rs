@@ -215,3 +215,14 @@ async fn every_form_of_a_histogram_gives_the_same_one() {
         );
     }
 }
+
+#[tokio::test]
+async fn a_body_of_many_new_series_is_stored_in_parts_but_only_if_it_is_json() {
+    let (db, store) = open(&[]);
+    let point = |host| format!(r#"{{"metric":"m","timestamp":1,"value":1,"tags":{{"host":"h{host}"}}}}"#);
+    let body = format!("[null,{},null]", (0..20_000).map(point).collect::<Vec<_>>().join(","));
+    assert!(post(&db, Form::Put, &format!("{body}[")).await.is_err());
+    assert_eq!(store.highest_uid(UidKind::Metric).await.unwrap().0, 0);
+    let outcome = post(&db, Form::Put, &body).await.unwrap();
+    assert_eq!((outcome.accepted, outcome.refusals.len(), dump(&store).await.len()), (20_000, 2, 20_000));
+}

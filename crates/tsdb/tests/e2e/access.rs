@@ -63,11 +63,15 @@ fn every_route_and_command_admits_exactly_its_role() {
         }
         for (command, needed) in telnet_commands() {
             let doomed = (command == "diediedie" && admits(needed)).then(start);
-            let reply = doomed.as_ref().unwrap_or(&tsd).telnet(format!("auth {token}\n{command} \n"));
+            let reply = doomed
+                .as_ref()
+                .unwrap_or(&tsd)
+                .telnet(held.map(|_| format!("auth {token}\n")).unwrap_or_default() + command + " \n");
             let is_denied = reply.contains("credentials are required") || reply.contains("does not have the");
             assert_eq!(is_denied, !admits(needed), "{held:?}: {command}: {reply}");
         }
     }
+    assert_eq!(tsd.telnet("auth guess\n".repeat(1000)), "AUTH_FAIL\n");
     tsd.get("/api/no-such-route").assert_error(401, "credentials are required");
     assert!(users.iter().all(|(_, token)| !tsd.log().contains(token)));
 }

@@ -82,6 +82,8 @@ fn name_length_tag_count_and_json_depth() {
     assert_eq!(tsd.telnet(with_tags(32) + &with_name(1024)), "");
     assert!(tsd.telnet(with_tags(5000)).ends_with("maximum allowed: 32 (tsd.storage.max_tags)\n"));
     assert!(tsd.telnet(with_name(60_000)).ends_with("longer than 1024 bytes (tsd.limits.name_length)\n"));
+    let crowded = json_points([1]).replace(r#""host""#, &format!(r#"{}"host""#, r#""k":1,"#.repeat(500_000)));
+    tsd.post("/api/put", crowded).assert_error(400, "Too many tags");
     let nested = |depth| {
         json_points([1]).replace(r#""tags""#, &format!(r#""x":{}{},"tags""#, "[".repeat(depth), "]".repeat(depth)))
     };
