@@ -25,6 +25,9 @@ const SYNC_INTERVAL: Duration = Duration::from_millis(500);
 /// A sync comes early once it has this much to do, so that the queue can take what arrives during it.
 const MAX_UNSYNCED_BYTES: u64 = 4 << 20;
 
+/// The longest that a sync waits for the last one's writers to come back.
+const MAX_GATHERING: Duration = Duration::from_millis(3);
+
 /// Stands for a change and all before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(u64);
@@ -39,6 +42,11 @@ struct Queue {
     appended: Ticket,
     awaited: Ticket,
     synced: Ticket,
+    /// How many writers wait for the next sync.
+    waiters: usize,
+    /// How many there were during the last, and until when to hold the next for as many. Most writers send again at
+    /// once. Without this they would split into two groups that take turns, at twice the syncs and half the rate.
+    gathering: Option<(usize, Instant)>,
     /// When the oldest change that no sync has set out to cover arrived.
     unsynced_since: Option<Instant>,
     /// Why changes are refused. What a failed write or sync left in the file is unknown, so nothing may follow it
@@ -101,8 +109,10 @@ impl Log {
             return Ok(true);
         }
         if ticket > queue.awaited {
-            queue.awaited = ticket;
-            self.work.notify_one();
+            (queue.awaited, queue.waiters) = (ticket, queue.waiters + 1);
+            if queue.waiters == 1 || queue.gathering.is_none_or(|(expected, _)| queue.waiters >= expected) {
+                self.work.notify_one();
+            }
         }
         queue.failure.clone().map_or(Ok(false), Err)
     }
@@ -116,11 +126,14 @@ impl Log {
                 self.work.wait(&mut queue);
                 continue;
             };
-            let (now, sync_at) = (Instant::now(), since + SYNC_INTERVAL);
-            if queue.awaited > queue.synced || now >= sync_at {
+            let (now, is_awaited) = (Instant::now(), queue.awaited > queue.synced);
+            let gathering = queue.gathering.filter(|&(expected, _)| queue.waiters < expected);
+            let sync_at = if is_awaited { gathering.map_or(now, |(_, until)| until) } else { since + SYNC_INTERVAL };
+            if now >= sync_at {
                 return Some(true);
             }
-            let wake_at = if queue.frames.is_empty() { sync_at } else { *write_at.get_or_insert(now + LINGER) };
+            let has_to_write = !is_awaited && !queue.frames.is_empty();
+            let wake_at = if has_to_write { *write_at.get_or_insert(now + LINGER) } else { sync_at };
             if now >= wake_at || queue.queued_bytes >= MAX_QUEUED_BYTES / 4 {
                 return Some(false);
             }
@@ -139,6 +152,7 @@ impl Log {
         let (mut frames, ticket) = (std::mem::take(&mut queue.frames), queue.appended);
         let was_full = std::mem::take(&mut queue.queued_bytes) >= MAX_QUEUED_BYTES;
         queue.unsynced_since.take_if(|_| sync);
+        let (waiters, began) = (if sync { std::mem::take(&mut queue.waiters) } else { 0 }, Instant::now());
         drop(queue);
         if was_full {
             on_progress();
@@ -152,6 +166,8 @@ impl Log {
             }
             if sync {
                 queue.synced = ticket;
+                queue.gathering =
+                    Some((waiters + queue.waiters, Instant::now() + MAX_GATHERING.min(2 * began.elapsed())));
                 let is_last = queue.frames.is_empty();
                 drop(queue);
                 on_progress();
