@@ -109,8 +109,9 @@ impl Log {
             return Ok(true);
         }
         if ticket > queue.awaited {
+            let is_first = queue.awaited <= queue.synced;
             (queue.awaited, queue.waiters) = (ticket, queue.waiters + 1);
-            if queue.waiters == 1 || queue.gathering.is_none_or(|(expected, _)| queue.waiters >= expected) {
+            if is_first || queue.gathering.is_none_or(|(expected, _)| queue.waiters >= expected) {
                 self.work.notify_one();
             }
         }
