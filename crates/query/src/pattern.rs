@@ -1,8 +1,36 @@
 //! Tests on the text of a tag value.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use memchr::memmem::Finder;
+use parking_lot::Mutex;
+use tidemark_model::Result;
+use tidemark_model::java::{self, Regex};
+
+const MAX_KEPT_REGEXES: usize = 32;
+/// An expression that takes longer to compile may be large, and is not kept.
+const QUICK_COMPILATION: Duration = Duration::from_millis(2);
+
+/// A compiled expression. Dashboards repeat theirs, and compiling one can take longer than the rest of the query.
+pub(crate) fn regex(expression: &str) -> Result<Arc<Regex>> {
+    static KEPT: Mutex<BTreeMap<String, Arc<Regex>>> = Mutex::new(BTreeMap::new());
+    if let Some(regex) = KEPT.lock().get(expression) {
+        return Ok(regex.clone());
+    }
+    let began = Instant::now();
+    let regex = Arc::new(java::regex(expression)?);
+    if began.elapsed() < QUICK_COMPILATION {
+        let mut kept = KEPT.lock();
+        if kept.len() == MAX_KEPT_REGEXES {
+            kept.clear();
+        }
+        kept.insert(expression.to_owned(), regex.clone());
+    }
+    Ok(regex)
+}
 
 /// A pattern in which `*` stands for any text, and which must fit the whole value.
 pub(crate) struct Glob {

@@ -3,11 +3,9 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::HashSet;
-use tidemark_model::{
-    Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter, java,
-};
+use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
 
-use crate::pattern::{Glob, lower_case};
+use crate::pattern::{Glob, lower_case, regex};
 use crate::{Filter, FilterType, SubQuery, invalid};
 
 /// A selector, and a place for the failure of a filter, which a store has no way to report.
@@ -110,7 +108,7 @@ async fn value_filter(
         }
         FilterType::Regexp if expression == ".*" => ValueFilter::Any,
         FilterType::Regexp => {
-            let (regex, expression, failure) = (java::regex(expression)?, expression.to_owned(), failure.clone());
+            let (regex, expression, failure) = (regex(expression)?, expression.to_owned(), failure.clone());
             ValueFilter::Named(Arc::new(move |value| {
                 failure.get().is_none()
                     && regex.is_match(value).unwrap_or_else(|_| {

@@ -27,7 +27,7 @@ use crate::answer::{Numbers, Points};
 use crate::group::Absorb;
 use crate::number::{Number, Scalar};
 use crate::plan::Plan;
-use crate::run::Meter;
+use crate::run::{INLINE_WORK, Meter};
 
 /// With more series than this, sums of stand-ins go through [`Ramps`].
 const FEW_SERIES: usize = 16;
@@ -245,7 +245,10 @@ impl<V: Scalar> Merge<V> {
         } else {
             ((1 << 16) / self.tracks.len().max(1)).clamp(16, 2048)
         };
-        (0..length).step_by(step).map(|start| start..length.min(start + step)).collect()
+        let count = length.div_ceil(step);
+        // Equal tiles, and an even number of them, so that two threads finish together.
+        let count = if self.work() > INLINE_WORK { count.next_multiple_of(2).min(length) } else { count };
+        (0..count).map(|tile| length * tile / count..length * (tile + 1) / count).collect()
     }
 
     /// Without ramps, a tile costs its length for each series, and must still fit in a few turns.

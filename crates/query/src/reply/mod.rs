@@ -15,7 +15,7 @@ use crate::run::{INLINE_WORK, Run};
 use crate::{Answer, AnswerSeries, Fill, Query};
 pub use extras::annotation_json;
 use extras::{statistics_json, summary_json, write_annotations};
-use text::{write_integer, write_list, write_number, write_string};
+use text::{plain_decimal, write_integer, write_list, write_number, write_string};
 
 /// Writing a point takes about as long as reading this many.
 pub(crate) const WORK_PER_POINT: usize = 4;
@@ -240,17 +240,30 @@ impl<A: Borrow<Answer>> Writer<A> {
         prefixes: &Prefixes<'_>,
         nan_is_null: bool,
     ) {
-        for (position, prefix) in positions.zip(prefixes.text.as_chunks::<{ Prefixes::STRIDE }>().0) {
-            let (start, length) = (out.len(), usize::from(prefix[Prefixes::STRIDE - 1]));
-            if position == 0 {
-                out.extend_from_slice(&prefix[1..length]);
-            } else {
-                out.extend_from_slice(prefix);
-                out.truncate(start + length);
+        // Copying digits that were written a moment ago stalls the processor, so several numbers are formatted first.
+        const BATCH: usize = 16;
+        let mut buffers: [zmij::Buffer; BATCH] = std::array::from_fn(|_| zmij::Buffer::new());
+        let batches = prefixes.text.as_chunks::<{ Prefixes::STRIDE }>().0.chunks(BATCH);
+        for (first, prefixes) in positions.step_by(BATCH).zip(batches) {
+            let (positions, mut decimals) = (first..first + prefixes.len(), [None; BATCH]);
+            for ((position, buffer), decimal) in positions.clone().zip(&mut buffers).zip(&mut decimals) {
+                *decimal = plain_decimal(series.points.value(position), buffer);
             }
-            write_number(out, series.points.value(position), nan_is_null);
-            if self.arrays {
-                out.push(b']');
+            for ((position, prefix), decimal) in positions.zip(prefixes).zip(decimals) {
+                let (start, length) = (out.len(), usize::from(prefix[Prefixes::STRIDE - 1]));
+                if position == 0 {
+                    out.extend_from_slice(&prefix[1..length]);
+                } else {
+                    out.extend_from_slice(prefix);
+                    out.truncate(start + length);
+                }
+                match decimal {
+                    Some(decimal) => out.extend_from_slice(decimal.as_bytes()),
+                    None => write_number(out, series.points.value(position), nan_is_null),
+                }
+                if self.arrays {
+                    out.push(b']');
+                }
             }
         }
     }

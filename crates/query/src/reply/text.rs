@@ -14,6 +14,15 @@ pub(crate) fn write_integer(out: &mut Vec<u8>, integer: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(integer).as_bytes());
 }
 
+/// The text of a number, if it is a float that Java writes without an exponent.
+#[inline]
+pub(super) fn plain_decimal(number: Number, buffer: &mut zmij::Buffer) -> Option<&str> {
+    match number {
+        Number::Float(float) if (1e-3..1e7).contains(&float.abs()) => Some(buffer.format_finite(float)),
+        _ => None,
+    }
+}
+
 /// JSON has no NaN, so OpenTSDB writes it as a string, or as `null` if the fill policy says so.
 #[inline]
 pub(crate) fn write_number(out: &mut Vec<u8>, number: Number, nan_is_null: bool) {
