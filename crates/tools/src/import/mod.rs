@@ -21,7 +21,8 @@ pub use self::input::{Input, Piece};
 use crate::console::{Console, counted};
 use crate::{SUCCESS, Status};
 
-const MAX_PIECES_AHEAD: usize = 16;
+/// Enough that the store never waits for a parser to be woken.
+const PIECES_AHEAD: usize = 16;
 /// Further bad lines are only counted.
 const MAX_LINES_NAMED: u64 = 1000;
 
@@ -118,8 +119,7 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console, input
 
 /// The reader is left behind if the import stops early, since it may be waiting on a pipe.
 fn parse_ahead(db: Database, input: Input) -> mpsc::Receiver<Step> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    let (sender, steps) = mpsc::channel((2 * cores).min(MAX_PIECES_AHEAD));
+    let (sender, steps) = mpsc::channel(PIECES_AHEAD);
     let runtime = Handle::current();
     let start = move |piece| match piece {
         Piece::Lines(text) => {
