@@ -10,7 +10,7 @@ const PAGES = {
   metric: "/cardinality?metric=app.latency.ms",
   status: "/status",
 };
-const DESKTOP = { viewport: { width: 1280, height: 880 }, deviceScaleFactor: 1.5 };
+const DESKTOP = { viewport: { width: 1280, height: 920 }, deviceScaleFactor: 1.5 };
 const LOOKS: Record<string, BrowserContextOptions> = {
   light: DESKTOP,
   dark: { ...DESKTOP, colorScheme: "dark" },
@@ -23,7 +23,7 @@ async function main() {
     for (const [look, options] of Object.entries(LOOKS)) {
       const shoot = async (page: Page) => {
         await page.waitForLoadState("networkidle");
-        if (name === "explorer") await page.mouse.move(...(await pointOnChart(page, 0.92, 0.45)));
+        if (name === "explorer") await page.mouse.move(...(await pointOnChart(page, 0.92, 0.3)));
         await page.screenshot({ path: `${process.argv[2]}/${name}-${look}.png`, fullPage: look === "phone" });
       };
       await withPage(browser, `${daemon.url}/#${hash}`, shoot, options);
