@@ -10,7 +10,7 @@ use crate::plan::{Frame, Plan, grid_and_window};
 use crate::read::Reading;
 use crate::request::MAX_SUB_QUERIES;
 use crate::rollup::{self, Source};
-use crate::run::{Allowance, Pool, Run, StopOnDrop};
+use crate::run::{Allowance, Pool, Run, StopOnDrop, timed_out};
 use crate::select::select;
 use crate::{
     Answer, AnswerSeries, Limits, Number, Query, Rollups, Statistics, SubQuery, histogram, invalid, now_ms, parse_time,
@@ -123,7 +123,7 @@ impl Engine {
         for selector in &selectors {
             self.store.delete(selector, frame.range.intersect(Window::ALL)).await?;
         }
-        run.check().map(|()| answer)
+        Ok(answer)
     }
 
     /// The times that a query asks for, and the whole hours of raw points that one of its sub-queries reads.
@@ -156,10 +156,7 @@ impl Engine {
         let guard = StopOnDrop::new(run);
         let outcome = match self.options.limits.timeout {
             None => work.await,
-            Some(timeout) => tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| {
-                let limit_ms = timeout.as_millis();
-                Err(Error::Cancelled(format!("The query timed out after {limit_ms} ms (tsd.query.timeout)")))
-            }),
+            Some(timeout) => tokio::time::timeout(timeout, work).await.unwrap_or_else(|_| Err(timed_out(timeout))),
         }?;
         guard.disarm();
         run.check().map(|()| outcome)
@@ -207,7 +204,7 @@ impl Engine {
         let Part { run, query, frame, sub_query, .. } = part;
         let began = Instant::now();
         let (metric, selection) =
-            select(&*self.store, sub_query, self.options.skip_unknown_values, run.failure.clone()).await?;
+            select(&*self.store, sub_query, self.options.skip_unknown_values, run.fate.clone()).await?;
         let mut selector = selection.selector;
         let allowance = Arc::new(Allowance::new(&self.options.limits, query, &metric));
         let reading = |selector: &Selector, rows| {

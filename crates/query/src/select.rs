@@ -1,11 +1,13 @@
 //! From names and filters to the selector that a store understands.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use foldhash::HashSet;
 use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
 
 use crate::pattern::{Glob, lower_case, regex};
+use crate::run::Fate;
 use crate::{Filter, FilterType, SubQuery, invalid};
 
 /// A selector, and a place for the failure of a filter, which a store has no way to report.
@@ -13,13 +15,13 @@ use crate::{Filter, FilterType, SubQuery, invalid};
 pub struct Selection {
     /// Selects ordinary points. Change its `kind` for others.
     pub selector: Selector,
-    failure: Arc<OnceLock<Error>>,
+    fate: Arc<Fate>,
 }
 
 impl Selection {
     /// Fails if a regular expression gave up on some value, so that series may be missing. Call it after reading.
     pub fn check(&self) -> Result<()> {
-        self.failure.get().cloned().map_or(Ok(()), Err)
+        self.fate.check()
     }
 }
 
@@ -38,12 +40,12 @@ pub async fn resolve_selector(
     Ok(select(store, &sub_query, skip_unknown_values, Arc::default()).await?.1)
 }
 
-/// The metric's name and the series of a sub-query. Once `failure` is set, filters stop testing values.
+/// The metric's name and the series of a sub-query. Once the query has failed, regular expressions stop matching.
 pub(crate) async fn select(
     store: &dyn Store,
     sub_query: &SubQuery,
     skip_unknown_values: bool,
-    failure: Arc<OnceLock<Error>>,
+    fate: Arc<Fate>,
 ) -> Result<(Name, Selection)> {
     let (name, mut selector) = if sub_query.tsuids.is_empty() {
         let metric = known_uids(store, UidKind::Metric, &[&sub_query.metric]).await?[0];
@@ -54,10 +56,10 @@ pub(crate) async fn select(
     };
     let keys: Vec<&str> = sub_query.filters.iter().map(|filter| filter.key.as_str()).collect();
     for (filter, key) in sub_query.filters.iter().zip(known_uids(store, UidKind::TagKey, &keys).await?) {
-        let values = value_filter(store, filter, skip_unknown_values, &failure).await?;
+        let values = value_filter(store, filter, skip_unknown_values, &fate).await?;
         selector.filters.push(TagFilter { key, values });
     }
-    Ok((name, Selection { selector, failure }))
+    Ok((name, Selection { selector, fate }))
 }
 
 async fn by_tsuids(store: &dyn Store, tsuids: &[String]) -> Result<(Name, Selector)> {
@@ -86,7 +88,7 @@ async fn value_filter(
     store: &dyn Store,
     filter: &Filter,
     skip_unknown_values: bool,
-    failure: &Arc<OnceLock<Error>>,
+    fate: &Arc<Fate>,
 ) -> Result<ValueFilter> {
     let expression = filter.expression.as_str();
     Ok(match filter.kind {
@@ -108,12 +110,16 @@ async fn value_filter(
         }
         FilterType::Regexp if expression == ".*" => ValueFilter::Any,
         FilterType::Regexp => {
-            let (regex, expression, failure) = (regex(expression)?, expression.to_owned(), failure.clone());
+            let (regex, expression, fate) = (regex(expression)?, expression.to_owned(), fate.clone());
+            let tests = AtomicU8::new(0);
             ValueFilter::Named(Arc::new(move |value| {
-                failure.get().is_none()
+                if tests.fetch_add(1, Relaxed).is_multiple_of(64) {
+                    fate.mind_the_time();
+                }
+                fate.check().is_ok()
                     && regex.is_match(value).unwrap_or_else(|_| {
                         let message = format!("The regular expression '{expression}' backtracks too much on '{value}'");
-                        failure.get_or_init(|| invalid(message));
+                        fate.fail(invalid(message));
                         false
                     })
             }))

@@ -3,15 +3,17 @@
 //! Small steps run on the caller's thread, since handing them over would cost more than doing them. Anything larger
 //! becomes [`Task`]s on the [`Pool`], which take turns with those of other queries.
 
+mod fate;
 mod limits;
 mod pool;
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use tidemark_model::{Error, Result};
 
+pub(crate) use fate::{Fate, timed_out};
 pub(crate) use limits::{Allowance, Meter};
 pub use limits::{LimitOverride, Limits, ReadLimit};
 pub(crate) use pool::Pool;
@@ -35,7 +37,7 @@ pub(crate) struct Run {
     serial: u64,
     /// Time spent on the pool, in microseconds.
     busy_us: AtomicU64,
-    pub failure: Arc<OnceLock<Error>>,
+    pub fate: Arc<Fate>,
     memory_bytes: AtomicUsize,
     max_memory_bytes: usize,
 }
@@ -56,7 +58,7 @@ impl StopOnDrop {
 impl Drop for StopOnDrop {
     fn drop(&mut self) {
         if let Some(run) = &self.0 {
-            run.failure.get_or_init(|| Error::Cancelled("The query was cancelled".to_owned()));
+            run.fate.fail(Error::Cancelled("The query was cancelled".to_owned()));
         }
     }
 }
@@ -67,7 +69,7 @@ impl Run {
             pool: pool.clone(),
             serial: pool.next_serial(),
             busy_us: AtomicU64::new(0),
-            failure: Arc::default(),
+            fate: Arc::new(Fate::new(limits.timeout)),
             memory_bytes: AtomicUsize::new(0),
             max_memory_bytes: limits.memory_bytes,
         })
@@ -76,7 +78,7 @@ impl Run {
     /// Fails once the query has failed or been dropped.
     #[inline]
     pub(crate) fn check(&self) -> Result<()> {
-        self.failure.get().map_or(Ok(()), |error| Err(error.clone()))
+        self.fate.check()
     }
 
     /// Counts memory that the query is about to take, or has just taken.

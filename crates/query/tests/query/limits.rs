@@ -104,6 +104,13 @@ async fn a_query_that_runs_out_of_time_stops_and_frees_its_memory() {
 }
 
 #[tokio::test]
+async fn a_regular_expression_stops_at_the_deadline_even_inside_the_store() {
+    let limits = Limits { timeout: Some(Duration::from_nanos(1)), ..Limits::default() };
+    let refusal = run(&staggered(1).await, limits, &query("sum:m{host=regexp(h)}")).await.unwrap_err();
+    assert!(matches!(refusal, Error::Cancelled(_)), "{refusal}");
+}
+
+#[tokio::test]
 async fn a_long_reply_comes_in_pieces_that_make_the_whole() {
     let store = staggered(40).await;
     for (text, arrays) in [("sum:m", false), ("none:m", true)] {

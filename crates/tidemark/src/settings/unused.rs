@@ -41,6 +41,7 @@ pub(super) const NEEDLESS: &[(&[&str], &str)] = &[
     (&["tsd.storage.flush_interval", "tsd.core.flushinterval"], "writes are sent to storage as they arrive"),
     (&["tsd.storage.compaction."], "compaction paces itself"),
     (&["tsd.query.allow_simultaneous_duplicates"], "equal queries may always run side by side"),
+    (&["tsd.query.limits.overrides.interval"], "the overrides are read at start-up"),
     (
         &[
             "tsd.query.enable_fuzzy_filter",
