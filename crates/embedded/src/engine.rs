@@ -29,6 +29,9 @@ const ENTRY_OVERHEAD_BYTES: usize = 100;
 /// A longer batch is logged in parts, so that readers and other writers never wait long.
 const POINTS_PER_RECORD: usize = 2048;
 
+/// A record's points, and room for its bytes.
+type Scratch = (Vec<(SeriesId, Point)>, Vec<u8>);
+
 pub struct Engine {
     pub files: Files,
     pub retention: Retention,
@@ -206,7 +209,7 @@ impl Engine {
     pub fn write(&self, batch: &WriteBatch, ticket: &mut Ticket) -> Result<()> {
         thread_local! {
             /// One for each thread, since there may be thousands of writers.
-            static SCRATCH: RefCell<(Vec<(SeriesId, Point)>, Vec<u8>)> = RefCell::default();
+            static SCRATCH: RefCell<Scratch> = RefCell::default();
         }
         let (closed, mut refusal, mut remaining) = (self.closed.read(), None, batch.points());
         while remaining.len() > 0 {

@@ -6,6 +6,7 @@
 //! is the files and generations of one moment. `ARCHITECTURE.md` has the reasons, and `docs/formats` the bytes.
 
 mod backup;
+mod blocking;
 mod codec;
 mod disk;
 mod engine;

@@ -9,24 +9,15 @@ use tidemark_model::{
     SeriesKey, SeriesKeys, SeriesToken, Statistic, Store, Table, TableId, Timestamp, Uid, UidKind, UidWidths, Window,
     WriteBatch, Writer,
 };
-use tokio::runtime::{Handle, RuntimeFlavor};
 
 use crate::EmbeddedStore;
+use crate::blocking::in_place;
 use crate::engine::Engine;
 use crate::generation::Generation;
 use crate::ids::SeriesId;
 use crate::log::Ticket;
 
-/// Work on up to this many items is quicker than handing a runtime's thread over would be.
-const LIGHT_ITEMS: usize = 4096;
 const ITEMS_PER_TURN: usize = 1024;
-
-/// Does work in place, first letting the runtime move its other tasks elsewhere if there is much of it.
-fn in_place<T>(items: usize, work: impl FnOnce() -> T) -> T {
-    let can_hand_over =
-        || Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread);
-    if items > LIGHT_ITEMS && can_hand_over() { tokio::task::block_in_place(work) } else { work() }
-}
 
 impl Engine {
     async fn wait_until(&self, is_met: impl Fn() -> Result<bool>) -> Result<()> {
@@ -69,12 +60,6 @@ impl Engine {
             numbered.extend(number(items)?);
         }
         Ok(numbered)
-    }
-
-    /// Works on what a selector selects, which is at most its family. Each series counts as `weight` items.
-    fn selecting<T>(&self, selector: &Selector, weight: usize, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        let family = self.family(selector.metric, selector.kind)?;
-        in_place(family.map_or(Ok(0), |family| self.version().ordinal_count(family))? as usize * weight, work)
     }
 }
 
@@ -148,23 +133,21 @@ impl Store for EmbeddedStore {
     }
 
     async fn scan(&self, request: ScanRequest) -> Result<Box<dyn Scan>> {
-        Ok(Box::new(OneBatch(self.engine.selecting(&request.selector, 1, || self.engine.scan(&request))?)))
+        Ok(Box::new(OneBatch(self.engine.scan(&request)?)))
     }
 
     async fn series(&self, selector: &Selector, window: Option<Window>) -> Result<SeriesKeys> {
         let engine = &self.engine;
-        let selection =
-            engine.selecting(selector, 1, || match (window, engine.family(selector.metric, selector.kind)?) {
-                (Some(window), _) => Ok(engine.snapshot(selector, window)?.map(|snapshot| snapshot.selection)),
-                (None, family) => {
-                    family.map(|family| engine.select(&engine.version(), family, selector, None)).transpose()
-                }
-            });
-        Ok(selection?.unwrap_or_default().keys)
+        let selection = match (window, engine.family(selector.metric, selector.kind)?) {
+            (Some(window), _) => engine.snapshot(selector, window)?.map(|snapshot| snapshot.selection),
+            (None, Some(family)) => Some(engine.select(&engine.version(), family, selector, None)?),
+            (None, None) => None,
+        };
+        Ok(selection.unwrap_or_default().keys)
     }
 
     async fn last(&self, selector: &Selector, window: Option<Window>) -> Result<Vec<(SeriesKey, Point)>> {
-        self.engine.selecting(selector, 16, || self.engine.last(selector, window.unwrap_or(Window::ALL)))
+        self.engine.last(selector, window.unwrap_or(Window::ALL))
     }
 
     async fn delete(&self, selector: &Selector, window: Window) -> Result<()> {

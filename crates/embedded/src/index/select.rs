@@ -7,6 +7,7 @@ use tidemark_model::{Error, Result, Selector, SeriesKeys, SeriesRef, Tag, TagFil
 use super::names::Namer;
 use super::series_entries::{each_in_block, each_in_posting};
 use super::{Key, Space};
+use crate::blocking::in_place;
 use crate::engine::Engine;
 use crate::ids::Family;
 use crate::version::Version;
@@ -97,7 +98,7 @@ impl Engine {
                 selection.push(ordinal, SeriesRef { metric: selector.metric, tags });
             }
         };
-        each_key(version, family, &indexed, &mut consider)?;
+        in_place(indexed.len() as usize, || each_key(version, family, &indexed, &mut consider))?;
         // Reading a name waits for writers of series, who may be waiting for the lock held here. So names come after.
         let mut recent = Selection::default();
         for generation in &version.generations {
@@ -129,7 +130,9 @@ fn narrow(
         let mut waiting = Vec::new();
         for (place, filter) in filters {
             let bytes = allowance.min(candidates.len() * POSTING_BYTES_PER_CANDIDATE);
-            match passing(version, family, filter, bytes, |value| matcher.passes(place, value))? {
+            let postings = (bytes / POSTING_OVERHEAD_BYTES) as usize;
+            match in_place(postings, || passing(version, family, filter, bytes, |value| matcher.passes(place, value)))?
+            {
                 Some(passing) => candidates &= passing,
                 None => waiting.push((place, filter)),
             }

@@ -5,23 +5,28 @@ use std::ops::Range;
 use tidemark_model::{Point, Result, Selector, SeriesKey, Timestamp, Window};
 
 use super::{Detail, Places, SeriesReader, Snapshot, Visitor};
+use crate::blocking::in_place;
 use crate::engine::Engine;
 use crate::run::Run;
 use crate::segment::{ChunkDecoder, Unit};
 
 const FIRST_LOOK_BACK_MS: i64 = 60_000;
+/// Reading a series is this much more work than selecting it.
+const ITEMS_PER_SERIES: usize = 16;
 
 impl Engine {
     pub fn last(&self, selector: &Selector, window: Window) -> Result<Vec<(SeriesKey, Point)>> {
         let Some(Snapshot { selection, places, window, aged, .. }) = self.snapshot(selector, window)? else {
             return Ok(Vec::new());
         };
-        let mut found = vec![Latest(None); selection.ordinals.len()];
-        look_back(&places, window, &selection.ordinals, &mut found)?;
-        if let Some(aged) = aged {
-            look_back(aged.lasts(), aged.window, &selection.ordinals, &mut found)?;
-        }
-        Ok(selection.keys.iter().zip(found).filter_map(|(key, latest)| Some((key.to_key(), latest.0?))).collect())
+        in_place(selection.ordinals.len() * ITEMS_PER_SERIES, || {
+            let mut found = vec![Latest(None); selection.ordinals.len()];
+            look_back(&places, window, &selection.ordinals, &mut found)?;
+            if let Some(aged) = aged {
+                look_back(aged.lasts(), aged.window, &selection.ordinals, &mut found)?;
+            }
+            Ok(selection.keys.iter().zip(found).filter_map(|(key, latest)| Some((key.to_key(), latest.0?))).collect())
+        })
     }
 }
 

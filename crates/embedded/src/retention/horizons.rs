@@ -39,9 +39,12 @@ impl Horizons {
     pub fn has_expired(&self, segment: &Segment) -> bool {
         let dropped_before_ms =
             |family: Family| self.families.get(&family.part(0)).map_or(0, |(horizon, _)| horizon.dropped_before_ms);
-        let mut all = !self.families.is_empty();
-        all && segment.each_holding(|holding| all &= holding.window.end_ms <= dropped_before_ms(holding.family)).is_ok()
-            && all
+        if self.families.is_empty() {
+            return false;
+        }
+        let mut all = true;
+        let read = segment.each_holding(|holding| all &= holding.window.end_ms <= dropped_before_ms(holding.family));
+        read.is_ok() && all
     }
 
     /// About what share of a segment a rewrite would drop or round, taking points to be evenly spread in time.
