@@ -1,32 +1,41 @@
 //! The two forms of `tsdb scan`'s output.
 
 use std::io::Write;
+use std::sync::mpsc::{SyncSender, sync_channel};
+use std::thread;
 
 use anyhow::Result;
 use jiff::tz::TimeZone;
 use tidemark::Database;
+use tidemark::catalog::Names;
 use tidemark_model::java::write_double;
 use tidemark_model::{Point, Value};
 use tidemark_schema::{Cell, CellKind, StoredPoint, annotation};
 
 use super::{Content, HourRow};
-use crate::console::{Console, Printer, counted};
+use crate::console::{Console, PRINT_BYTES, counted};
 use crate::java_text::{byte_list, date, order_tags, tag_map, tag_words};
+
+/// How many full buffers may wait to be written.
+const BUFFERS_AHEAD: usize = 4;
 
 pub struct RowPrinter<'a> {
     db: &'a Database,
     console: &'a dyn Console,
-    printer: Printer<'a>,
     zone: TimeZone,
     prints_points: bool,
+    counts: Counts,
+}
+
+#[derive(Default)]
+struct Counts {
     points: u64,
     nameless_rows: u64,
 }
 
 impl<'a> RowPrinter<'a> {
     pub fn new(db: &'a Database, console: &'a dyn Console, prints_points: bool) -> Self {
-        let (printer, zone) = (Printer::new(console), db.settings().time_zone());
-        Self { db, console, printer, zone, prints_points, points: 0, nameless_rows: 0 }
+        Self { db, console, zone: db.settings().time_zone(), prints_points, counts: Counts::default() }
     }
 
     /// Whether it wants rows as points, and not as cells.
@@ -36,44 +45,73 @@ impl<'a> RowPrinter<'a> {
 
     /// How many it has printed.
     pub fn points(&self) -> u64 {
-        self.points
+        self.counts.points
     }
 
+    /// Writing text costs about as much as making it, so each has a thread.
     pub async fn print(&mut self, rows: Vec<HourRow>) -> Result<()> {
         let names = self.db.catalog().names(&rows.iter().map(|row| row.series.as_ref()).collect()).await?;
+        let (full, buffers) = sync_channel(BUFFERS_AHEAD);
+        let renderer = Renderer { text: Vec::new(), full, zone: &self.zone, counts: &mut self.counts };
+        thread::scope(|scope| {
+            let rendering = scope.spawn(|| renderer.print_rows(rows, &names));
+            buffers.into_iter().try_for_each(|text| self.console.print(&text))?;
+            rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    /// Waits until all is written, and says how many points that was.
+    pub fn finish(&mut self) -> Result<u64> {
+        self.console.flush()?;
+        if self.counts.nameless_rows > 0 {
+            self.console
+                .note(&format!("Left out {} with a deleted name", counted(self.counts.nameless_rows, "row")))?;
+        }
+        Ok(self.counts.points)
+    }
+}
+
+struct Renderer<'a> {
+    text: Vec<u8>,
+    full: SyncSender<Vec<u8>>,
+    zone: &'a TimeZone,
+    counts: &'a mut Counts,
+}
+
+impl Renderer<'_> {
+    fn print_rows(mut self, rows: Vec<HourRow>, names: &Names) -> Result<()> {
         let mut tags = Vec::new();
         for HourRow { series, base_secs, content } in rows {
             let Some(metric) = names.of(series.as_ref(), &mut tags) else {
-                self.nameless_rows += 1;
+                self.counts.nameless_rows += 1;
                 continue;
             };
             order_tags(&mut tags);
             match content {
                 Content::Points(points) => self.print_points(metric, &(tag_words(&tags) + "\n"), &points)?,
                 Content::Cells(row) => {
-                    let (key, hour) = (byte_list(&row.key), date(i64::from(base_secs) * 1000, &self.zone));
-                    writeln!(self.printer.text, "{key} {metric} {base_secs} ({hour}) {}", tag_map(&tags))?;
+                    let (key, hour) = (byte_list(&row.key), date(i64::from(base_secs) * 1000, self.zone));
+                    writeln!(self.text, "{key} {metric} {base_secs} ({hour}) {}", tag_map(&tags))?;
                     row.cells.iter().try_for_each(|cell| self.print_cell(cell.as_ref(), base_secs))?;
                 }
             }
         }
-        Ok(())
+        Ok(self.full.send(self.text)?)
     }
 
-    /// Waits until all is written, and says how many points that was.
-    pub fn finish(&mut self) -> Result<u64> {
-        self.printer.print()?;
-        self.console.flush()?;
-        if self.nameless_rows > 0 {
-            self.console.note(&format!("Left out {} with a deleted name", counted(self.nameless_rows, "row")))?;
+    #[inline]
+    fn send_if_full(&mut self) -> Result<()> {
+        if self.text.len() >= PRINT_BYTES {
+            let next = Vec::with_capacity(PRINT_BYTES + PRINT_BYTES / 8);
+            self.full.send(std::mem::replace(&mut self.text, next))?;
         }
-        Ok(self.points)
+        Ok(())
     }
 
     fn print_points(&mut self, metric: &str, line_end: &str, points: &[Point]) -> Result<()> {
         let mut digits = itoa::Buffer::new();
         for &Point { time, value } in points {
-            let text = &mut self.printer.text;
+            let text = &mut self.text;
             text.extend_from_slice(metric.as_bytes());
             text.push(b' ');
             if time.in_millis() && u32::try_from(time.ms()).is_ok() {
@@ -88,16 +126,16 @@ impl<'a> RowPrinter<'a> {
                 Value::Float(float) => write_double(text, float),
             }
             text.extend_from_slice(line_end.as_bytes());
-            self.printer.print_if_full()?;
+            self.send_if_full()?;
         }
-        self.points += points.len() as u64;
+        self.counts.points += points.len() as u64;
         Ok(())
     }
 
     fn print_cell(&mut self, cell: Cell<'_>, base_secs: u32) -> Result<()> {
         let bytes = format!("  {}\t{}", byte_list(cell.qualifier), byte_list(cell.value));
         let mut points = Vec::new();
-        let text = &mut self.printer.text;
+        let text = &mut self.text;
         match (cell.kind(), cell.read_points(&mut points)) {
             (_, Err(reason)) => writeln!(text, "{bytes}\t[Damaged: {reason}]")?,
             (CellKind::Point, _) => {}
@@ -106,7 +144,7 @@ impl<'a> RowPrinter<'a> {
                 Ok(note) => {
                     let (ms, json) = (note.start.ms(), String::from_utf8_lossy(cell.value));
                     let offset_secs = ms / 1000 - i64::from(base_secs);
-                    writeln!(text, "{bytes}\t{offset_secs}\t{json}\t{ms}\t({})", date(ms, &self.zone))?;
+                    writeln!(text, "{bytes}\t{offset_secs}\t{json}\t{ms}\t({})", date(ms, self.zone))?;
                 }
                 Err(reason) => writeln!(text, "{bytes}\t[Damaged: {reason}]")?,
             },
@@ -117,7 +155,7 @@ impl<'a> RowPrinter<'a> {
         points.sort_by_key(|point| point.offset_ms());
         let indent = if cell.kind() == CellKind::Point { "  " } else { "    " };
         points.into_iter().try_for_each(|point| self.print_stored_point(indent, point, base_secs))?;
-        self.printer.print_if_full()
+        self.send_if_full()
     }
 
     fn print_stored_point(&mut self, indent: &str, stored: StoredPoint, base_secs: u32) -> Result<()> {
@@ -126,16 +164,16 @@ impl<'a> RowPrinter<'a> {
         stored.write_value(&mut value);
         let Point { time, value: number } = stored.at(base_secs);
         writeln!(
-            self.printer.text,
+            self.text,
             "{indent}{}\t{}\t{}\t{}\t{}\t({})",
             byte_list(&qualifier),
             byte_list(&value),
             stored.offset_ms() / if stored.in_millis() { 1 } else { 1000 },
             if matches!(number, Value::Integer(_)) { 'l' } else { 'f' },
             time.as_written(),
-            date(time.ms(), &self.zone)
+            date(time.ms(), self.zone)
         )?;
-        self.points += 1;
+        self.counts.points += 1;
         Ok(())
     }
 }
