@@ -152,6 +152,8 @@ impl Round {
 
 /// Leaves in `keys` the rows that must wait longer.
 async fn compact_rows(shared: &Shared, space: &Space, keys: &mut Vec<RowKey>, round: &mut Round) -> Result<()> {
+    // A row joins the queue before its points are stored.
+    shared.unsettled.wait_for_submitted().await;
     let quiet_ms = shared.compaction_queue.pace.map_or(0, |pace| pace.quiet.as_millis() as i64);
     let quiet_since_ms = now_ms() - quiet_ms;
     let gets: Vec<Get> = keys.iter().map(|key| Get::new(&key[..]).family(DATA_FAMILY)).collect();

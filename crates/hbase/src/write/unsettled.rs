@@ -61,6 +61,11 @@ impl Unsettled {
 
     pub(super) async fn wait_for_all(&self) {
         drop(self.held_back.write().await);
+        self.wait_for_submitted().await;
+    }
+
+    /// Waits for the points that have been handed to the client so far.
+    pub(crate) async fn wait_for_submitted(&self) {
         let tickets: Vec<Ticket> = self.state.lock().batches.values().cloned().collect();
         for mut ticket in tickets {
             ticket.wait().await;
