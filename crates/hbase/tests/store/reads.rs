@@ -145,3 +145,21 @@ async fn a_search_for_series_skips_empty_time_and_ends_at_its_bounds() {
         assert_eq!(store.last(&selector, None).await.unwrap().len(), found);
     }
 }
+
+#[tokio::test]
+async fn rows_larger_than_a_reply_come_whole_and_in_order_over_several_batches() {
+    let store = open(&salted().await).await;
+    let points: Vec<_> = (0..50_000).map(|step| point(T * 1000 + step * 100, &format!("{step}.1"))).collect();
+    let mut expected = Vec::new();
+    for host in ["a", "b"] {
+        let series = format!("reads.dense host={host} a=1 b=1 c=1 d=1 e=1 f=1 g=1");
+        expected.push((put(&store, Kind::Number, &series, &points).await, points.clone()));
+    }
+    expected.sort_by(|left, right| left.0.cmp(&right.0));
+    let selector = Selector::metric(expected[0].0.metric, Kind::Number);
+    assert!(scan(&store, &selector, hours(0, 2)).await == expected);
+    assert!(statistic(&store, "hbase.scan.bytes", "") > 10 << 20);
+
+    assert_eq!(store.compact().await, Ok(4));
+    assert!(scan(&store, &selector, hours(0, 2)).await == expected);
+}
