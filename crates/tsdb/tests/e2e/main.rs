@@ -9,6 +9,7 @@ mod commands;
 mod differential;
 mod durability;
 mod failures;
+mod hbase;
 mod http;
 #[cfg(feature = "kerberos")]
 mod kerberos;
