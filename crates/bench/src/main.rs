@@ -5,6 +5,7 @@
 //! side's.
 
 mod dataset;
+mod hbase;
 mod http;
 mod machine;
 mod options;
@@ -37,6 +38,9 @@ fn main() -> Result<ExitCode> {
     }
     std::fs::create_dir_all(&options.dir)?;
     println!("{}\n", machine::describe(&options.dir)?);
+    if let Some(local_hbase) = &options.hbase {
+        return Ok(if hbase::run(&options, local_hbase)? { ExitCode::SUCCESS } else { ExitCode::FAILURE });
+    }
     let peers = options.peers();
     let mut first_side_finished = true;
     for &data in &options.data {

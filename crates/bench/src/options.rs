@@ -14,6 +14,7 @@ const EXAMPLES: &str = "Examples:
   bench --tsdb target/release/tsdb --victoria-metrics /usr/bin/victoria-metrics --data fleet,million,year
   bench --tsdb target/release/tsdb --race telnet --quirks shuffled,millis
   bench --tsdb target/release/tsdb --race queries --phase merged --rows percentile,regexp
+  bench --tsdb target/release/tsdb --hbase scripts/local-hbase
   bench --print --points 50000000 > fleet.put";
 
 /// Races time series stores on loopback. Each side is named by the path to its binary.
@@ -29,6 +30,9 @@ pub struct Options {
     /// TickTockDB. It listens on every interface, so the race moves into a network namespace of its own
     #[arg(long, value_name = "PATH", group = "work")]
     pub ticktock: Option<PathBuf>,
+    /// The path of scripts/local-hbase. It starts an HBase, and the race is on that, against Java OpenTSDB
+    #[arg(long, value_name = "PATH", requires = "tsdb", conflicts_with_all = ["victoria_metrics", "ticktock", "file"])]
+    pub hbase: Option<PathBuf>,
     /// Print the fleet's put lines instead of racing
     #[arg(long, group = "work")]
     pub print: bool,

@@ -1,6 +1,6 @@
 //! Sends prepared points.
 
-use std::io::{BufReader, ErrorKind, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
@@ -17,6 +17,7 @@ use crate::server::{PATIENCE, Server};
 
 pub const PUT_CONNECTIONS: usize = 32;
 pub const BUSY_POINTS_PER_SECOND: u32 = 100_000;
+const VERSION_LINES: usize = 2;
 const BUSY_BURSTS_PER_SECOND: u32 = 100;
 
 fn connect(port: u16) -> Result<TcpStream> {
@@ -54,6 +55,21 @@ pub fn telnet(server: &Server<'_>, streams: &[String]) -> Result<()> {
             socket.read_to_string(&mut reply)?;
         }
         ensure!(!reply.starts_with("put:"), "{}", reply.trim());
+        Ok(())
+    })
+}
+
+/// Sends each stream in equal parts, and after each part waits for the side's answer to `version`.
+pub fn telnet_in_steps(server: &Server<'_>, streams: &[String], steps: usize) -> Result<()> {
+    let port = server.telnet_port;
+    in_parallel(streams, |stream| {
+        let mut socket = BufReader::new(connect(port)?);
+        for part in bursts(stream, (stream.lines().count() / steps).max(1)) {
+            socket.get_mut().write_all(part.as_bytes())?;
+            socket.get_mut().write_all(b"version\n")?;
+            let reply = socket.by_ref().lines().take(VERSION_LINES).collect::<Result<String, _>>()?;
+            ensure!(!reply.is_empty() && !reply.contains("put:"), "it answered `{reply}`");
+        }
         Ok(())
     })
 }
