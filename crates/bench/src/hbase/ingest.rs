@@ -16,7 +16,7 @@ use crate::send::{self, PUT_CONNECTIONS, Puts};
 use crate::server::Server;
 
 const LIVE_SERIES: u64 = 20_000;
-const POINTS_IN_HEAT: u64 = 500_000;
+const POINTS_IN_HEAT: u64 = 800_000;
 /// A backfill replays this share of the series, for that much longer.
 const BACKFILL_SHARE: u64 = 10;
 /// Each figure is the median of this many heats. One more comes before them, to warm up and to assign UIDs.
