@@ -16,6 +16,7 @@ impl Settings {
             interval: Duration::from_secs(self.compaction_interval_secs),
             min_rows: self.compaction_min_rows,
             speed: self.compaction_speed,
+            max_waiting_rows: self.compaction_max_rows,
             ..Compaction::default()
         };
         Ok(Options {

@@ -235,6 +235,8 @@ settings! {
         compaction_min_rows: usize = key("tsd.storage.compaction.min_flush_threshold", "100").only(HBase);
         /// How many times in an hour the rounds would clear the waiting rows at their present pace.
         compaction_speed: u32 = key("tsd.storage.compaction.flush_speed", "2").within(1, 3600).only(HBase);
+        /// Rows that may wait to be compacted. Any more stay as they are until a query reads them.
+        compaction_max_rows: usize = key("tsd.storage.compaction.max_queue", "2000000").only(HBase);
         /// Whether points of a row that arrive together share a cell. Java daemons must then set `fix_duplicates`.
         pack_cells: bool = key("tsd.storage.hbase.pack_cells", "false").only(HBase);
         /// Whether points are appended to one cell for each row.
