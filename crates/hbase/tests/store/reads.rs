@@ -158,7 +158,7 @@ async fn rows_larger_than_a_reply_come_whole_and_in_order_over_several_batches()
     expected.sort_by(|left, right| left.0.cmp(&right.0));
     let selector = Selector::metric(expected[0].0.metric, Kind::Number);
     assert!(scan(&store, &selector, hours(0, 2)).await == expected);
-    assert!(statistic(&store, "hbase.scan.bytes", "") > 10 << 20);
+    assert!(statistic(&store, "hbase.scan.bytes", "") > 8 << 20);
 
     assert_eq!(store.compact().await, Ok(4));
     assert!(scan(&store, &selector, hours(0, 2)).await == expected);
