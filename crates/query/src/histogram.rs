@@ -14,9 +14,9 @@ use crate::plan::Plan;
 use crate::read::{Consumer, Reading, decode};
 use crate::run::Meter;
 
-/// A group's histograms, added up at each time in the range.
+/// A group's histograms, added up at each time, and whether that time is in the range.
 #[derive(Default)]
-struct Sums(BTreeMap<i64, Histogram>);
+struct Sums(BTreeMap<(i64, bool), Histogram>);
 
 impl Absorb for Sums {
     fn absorb(&mut self, other: Self) {
@@ -48,8 +48,11 @@ pub(crate) async fn read(
     }
 
     let (run, sub_query, metric) = (reading.run.clone(), sub_query.clone(), metric.clone());
-    let expand = move |Group { members, data: Sums(sums), .. }| {
-        let times: Arc<[i64]> = sums.keys().copied().collect();
+    let expand = move |Group { members, data: Sums(mut sums), .. }| {
+        // The first histogram of the hours read names the buckets, even if it is outside the range.
+        let first = sums.values().next().filter(|_| sub_query.show_histogram_buckets).cloned();
+        sums.retain(|&(_, is_in_range), _| is_in_range);
+        let times: Arc<[i64]> = sums.keys().map(|&(time, _)| time).collect();
         let mut results = Vec::new();
         let mut push = |suffix: String, numbers: &dyn Fn() -> Numbers| {
             run.charge(1024 + times.len() * size_of::<Number>())?;
@@ -65,7 +68,7 @@ pub(crate) async fn read(
             let values = || Numbers::Floats(sums.values().map(|sum| percentile(sum, percent.into())).collect());
             push(format!("pct_{}", java_float(percent)), &values)?;
         }
-        if let Some(first) = sums.values().next().filter(|_| sub_query.show_histogram_buckets) {
+        if let Some(first) = first {
             let counts = |count: &dyn Fn(&Histogram) -> u64| {
                 Numbers::Each(sums.values().map(|sum| Number::Integer(count(sum).into())).collect())
             };
@@ -103,10 +106,8 @@ impl Sink for Adding {
             Some(buckets) => buckets.grid.bucket(time.ms(), None).start_ms,
             None => time.ms(),
         };
-        if !self.plan.range.contains(ms) {
-            return Ok(());
-        }
-        let entry = sums.entry(if self.plan.ms_resolution { ms } else { ms - ms % 1000 });
+        let shown_ms = if self.plan.ms_resolution { ms } else { ms - ms % 1000 };
+        let entry = sums.entry((shown_ms, self.plan.range.contains(ms)));
         let fixed_bytes = if matches!(entry, Entry::Vacant(_)) { 2 * size_of::<Histogram>() } else { 0 };
         let sum = entry.or_default();
         let known = sum.buckets.len();

@@ -98,21 +98,23 @@ impl Causes {
             Symptom::RepeatedTime => Some(Difference::SubSecondPoints),
             Symptom::Order => when(self.any("", |each| each.aggregator == Aggregator::NONE), Difference::SaltedOrder),
             Symptom::Name => when(self.calls(&["sum", "diff", "multiply", "divide"]), Difference::Functions),
-            Symptom::Results => self.of_buckets(""),
+            Symptom::Results => {
+                self.of_buckets("").or(when(self.any("", |each| each.explicit_tags), Difference::ExplicitTags))
+            }
             Symptom::Times(metric) => {
                 // OpenTSDB's made-up first rate may be the one that is dropped, and then the first real one is hidden.
                 let drops_resets = |each: &SubQuery| each.rate.is_some_and(|rate| rate.counter && rate.drop_resets);
-                self.of_buckets(metric).or(when(self.any(metric, drops_resets), Difference::FirstRate))
+                when(self.any(metric, drops_resets), Difference::FirstRate).or_else(|| self.of_buckets(metric))
             }
             Symptom::Value { metric, is_merged, theirs, ours } => {
                 let is_raw = |each: &SubQuery| each.downsample.is_none() && each.rate.is_none();
                 let picks = |each: &SubQuery| matches!(each.aggregator.function, Function::First | Function::Last);
+                let multiplies = |each: &SubQuery| is_raw(each) && each.aggregator.function == Function::Product;
+                let is_truncated = (looks_truncated(theirs, ours, is_merged) && self.any(metric, is_raw))
+                    || (is_merged && matches!(theirs, Json::Integer(_)) && self.any(metric, multiplies));
                 let is_invented = is_merged && theirs.number() == Some(0.0) && self.any(metric, picks);
                 when(is_invented, Difference::FirstAndLast)
-                    .or(when(
-                        looks_truncated(theirs, ours, is_merged) && self.any(metric, is_raw),
-                        Difference::Integers,
-                    ))
+                    .or(when(is_truncated, Difference::Integers))
                     .or_else(|| self.of_values(metric, is_merged))
             }
             Symptom::Outputs(theirs, ours) if self.returns_outputs() => {

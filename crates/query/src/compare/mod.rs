@@ -85,6 +85,7 @@ differences! {
     CalendarBuckets: "Calendar buckets are whole",
     Globs: "A glob fits the whole value",
     SeveralFilters: "Every filter applies",
+    ExplicitTags: "Explicit tags read the usual hours",
     DistinctSubQueries: "Only equal sub-queries are merged",
     SaltedOrder: "Series are in the same order with and without salt",
     Times: "Times mean what they say",

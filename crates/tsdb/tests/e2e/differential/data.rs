@@ -78,7 +78,7 @@ pub fn histograms(random: &mut Rng) -> Vec<Value> {
         (0..HOSTS.len()).flat_map(|host| (START..START + LENGTH).step_by(300).map(move |time| (host, time)))
     {
         let mut histogram = point("latency", host, time + host as i64 / 4, Value::Null);
-        histogram.as_object_mut().unwrap().remove("value");
+        histogram.as_object_mut().expect("an object").remove("value");
         histogram["buckets"] =
             ["0,0.1", "0.1,5", "5,250.5", "250.5,2e7"].map(|bounds| (bounds, random.u32(..300))).into_iter().collect();
         (histogram["underflow"], histogram["overflow"]) = (random.u8(..3).into(), random.u8(..3).into());
@@ -91,7 +91,7 @@ pub fn histograms(random: &mut Rng) -> Vec<Value> {
 pub fn annotations(random: &mut Rng, tsuids: &[String]) -> Vec<Value> {
     let annotation = |number: i64| {
         let start = START + 1801 + number * 1500;
-        let tsuid = if number % 2 == 0 { random.choice(tsuids).unwrap() } else { "" };
+        let tsuid = if number % 2 == 0 { random.choice(tsuids).expect("a series") } else { "" };
         let end = if random.bool() { start + random.i64(1..4000) } else { 0 };
         json!({"startTime": start, "endTime": end, "tsuid": tsuid, "description": format!("event \"{number}\""),
                "custom": random.bool().then(|| json!({"owner": "ops"}))})

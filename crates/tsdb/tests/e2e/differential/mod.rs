@@ -28,6 +28,7 @@ impl Pair {
             "tsd.http.request.max_chunk=10000000",
             "tsd.http.show_stack_trace=false",
             "tsd.storage.enable_compaction=false",
+            "tsd.query.enable_fuzzy_filter=false",
             "hbase.rpcs.buffered_flush_interval=20",
         ];
         let shared = [shared_settings, &["tsd.core.timezone=UTC"]].concat();
@@ -52,7 +53,7 @@ impl Pair {
         let mut names = Vec::new();
         for object in objects {
             let tags = object["tags"].as_object().into_iter().flatten();
-            let pairs = tags.flat_map(|(key, value)| [("tagk", key.as_str()), ("tagv", value.as_str().unwrap())]);
+            let pairs = tags.flat_map(|(key, value)| [("tagk", key.as_str()), ("tagv", value.as_str().expect("text"))]);
             for name in pairs.chain(object["metric"].as_str().map(|metric| ("metric", metric))) {
                 if !names.contains(&name) {
                     self.send(&format!("/api/uid/assign?{}={}", name.0, name.1), "");

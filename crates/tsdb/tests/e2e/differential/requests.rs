@@ -132,9 +132,13 @@ fn query(random: &mut Rng, tsuids: &[String]) -> Case {
         case.params.extend(flags.iter().map(|(name, _)| ((*name).to_owned(), "true".to_owned())));
     } else {
         zone = pick(random, &["UTC", "America/New_York", "Asia/Kolkata", "Australia/Sydney"]);
-        let sub_query = text.parse::<SubQuery>().unwrap().to_json();
+        let sub_query = text.parse::<SubQuery>().expect("a valid sub-query").to_json();
         // The repeated form of a sub-query has `tags` beside `filters`, and a null for whatever is not set.
-        let members = sub_query.as_object().unwrap().iter().filter(|(name, value)| *name != "tags" && !value.is_null());
+        let members = sub_query
+            .as_object()
+            .expect("an object")
+            .iter()
+            .filter(|(name, value)| *name != "tags" && !value.is_null());
         let sub_query: Value = members.map(|(name, value)| (name.clone(), value.clone())).collect();
         let mut body = json!({"start": start * 1000 + pick(random, &[0, 0, 250]), "end": end, "timezone": zone, "queries": [sub_query]});
         flags.iter().for_each(|(_, name)| body[*name] = true.into());
