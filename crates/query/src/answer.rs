@@ -120,6 +120,14 @@ impl Points {
         Self { times, numbers, peak }
     }
 
+    /// Moves each point to the start of its second, unless two would meet there.
+    pub(crate) fn floor_to_seconds(&mut self) {
+        let floored = || self.times.iter().map(|ms| ms - ms.rem_euclid(1000));
+        if self.times.iter().any(|ms| ms % 1000 != 0) && floored().is_sorted_by(|earlier, later| earlier < later) {
+            self.times = floored().collect();
+        }
+    }
+
     /// Milliseconds since 1970.
     pub fn times(&self) -> &[i64] {
         &self.times

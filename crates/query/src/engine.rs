@@ -122,6 +122,8 @@ impl Engine {
         let answer = answer.await?;
         for selector in &selectors {
             self.store.delete(selector, frame.range.intersect(Window::ALL)).await?;
+            // Past the deadline a filter by name passes nothing, so some series may have been spared.
+            run.check()?;
         }
         Ok(answer)
     }

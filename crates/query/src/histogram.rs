@@ -48,14 +48,16 @@ pub(crate) async fn read(
     }
 
     let (run, sub_query, metric) = (reading.run.clone(), sub_query.clone(), metric.clone());
-    let expand = move |Group { members, data: Sums(mut sums), .. }| {
+    let expand = move |Group { mut members, data: Sums(mut sums), .. }| {
+        members.keys.sort_unstable();
+        members.keys.dedup();
         // The first histogram of the hours read names the buckets, even if it is outside the range.
         let first = sums.values().next().filter(|_| sub_query.show_histogram_buckets).cloned();
         sums.retain(|&(_, is_in_range), _| is_in_range);
         let times: Arc<[i64]> = sums.keys().map(|&(time, _)| time).collect();
         let mut results = Vec::new();
         let mut push = |suffix: String, numbers: &dyn Fn() -> Numbers| {
-            run.charge(1024 + times.len() * size_of::<Number>())?;
+            run.charge(1024 + 128 * members.keys.len() + times.len() * size_of::<Number>())?;
             let points = Points::new(times.clone(), numbers());
             results.push(Unnamed {
                 members: Clone::clone(&members),

@@ -1,7 +1,7 @@
 //! Stores an hour of temperatures with no daemon, and prints their averages.
 //!
 //! ```sh
-//! cargo run --example embed -- /tmp/temperatures
+//! cargo run -p tidemark --example embed -- /tmp/temperatures
 //! ```
 
 use std::error::Error;

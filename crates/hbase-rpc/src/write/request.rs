@@ -185,7 +185,7 @@ impl Encoded {
             for (action, result) in sent.actions.iter().zip(results) {
                 let failure = match result {
                     Some(Ok(_)) => continue,
-                    // Older servers list nothing for an append that returns nothing.
+                    // An append has no result to report, and old releases then leave it out of the reply.
                     None if action.mutation.as_ref().is_some_and(|m| m.kind == MutationKind::Append as i32) => continue,
                     None => unanswered_action(),
                     Some(Err(failure)) => failure,

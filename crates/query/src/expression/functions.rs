@@ -55,7 +55,10 @@ impl Function {
                 each(&|points| map(points, |integer| integer.checked_mul(whole?), |float| float * factor));
             }
             Self::MovingAverage(span) => each(&|points| moving_average(points, span)),
-            Self::Alias(ref template) => all.iter_mut().for_each(|series| rename(series, template)),
+            Self::Alias(ref template) => all.iter_mut().try_for_each(|series| {
+                rename(series, template);
+                run.charge(series.metric.len())
+            })?,
             Self::HighestMax(count) => all = highest(all, count, |points| numbers(points).into_iter().reduce(f64::max)),
             Self::HighestCurrent(count) => all = highest(all, count, |points| numbers(points).pop()),
             Self::Shift(_) | Self::Combine(_) => {}

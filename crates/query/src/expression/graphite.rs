@@ -102,7 +102,10 @@ fn function(name: &str, inputs: usize, literals: &[&str]) -> Result<Function> {
         "scale" => {
             (lone.parse().ok().filter(|factor: &f64| factor.is_finite()).map(Function::Scale), "series and a number")
         }
-        "alias" => ((!literals.is_empty()).then(|| Function::Alias(literals.join(","))), "series and a name"),
+        "alias" => {
+            let name = Some(literals.join(",")).filter(|name| !literals.is_empty() && name.len() <= 1024);
+            (name.map(Function::Alias), "series and a name of up to 1,024 bytes")
+        }
         "movingAverage" => {
             let span = count().map(Span::Points).or_else(|| duration_ms(lone).map(Span::Time));
             (span.map(Function::MovingAverage), "series, and a number of points or a time such as '5min'")
@@ -143,6 +146,10 @@ impl Engine {
             let found = self.find_shifted(&run, &request.query, &frame, &request.offsets_ms).await?;
             answer.statistics = found.iter().map(|found| found.statistics).collect();
             let mut metrics: Vec<Vec<AnswerSeries>> = found.into_iter().map(|found| found.series).collect();
+            if !request.query.ms_resolution {
+                // Points that will be written as one second have to meet there.
+                metrics.iter_mut().flatten().for_each(|series| series.points.floor_to_seconds());
+            }
             let work = metrics.iter().flatten().map(|series| 100 + 4 * series.points.len()).sum();
             let (calls, shared) = (request.calls.clone(), run.clone());
             let evaluate =

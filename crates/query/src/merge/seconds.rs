@@ -24,6 +24,8 @@ pub(super) fn combine<V: Scalar>(tracks: &mut [Track<V>], plan: &Plan) -> Window
     let function = match plan.function {
         // Two rates within a second are two readings of one rate, so their sum would be twice too much.
         Function::Sum if plan.rate.is_some() => Function::Average,
+        // The series is counted once if it has any value in the second.
+        Function::Count => Function::Max,
         function => function,
     };
     let range = Window::new(second_of(plan.range.start_ms), plan.range.end_ms);
@@ -35,7 +37,12 @@ pub(super) fn combine<V: Scalar>(tracks: &mut [Track<V>], plan: &Plan) -> Window
         times.extend(track.times[..read].iter().map(|&before| before.min(range.start_ms - 1)));
         for run in track.times[inside.clone()].chunk_by(|left, right| second_of(*left) == second_of(*right)) {
             let values = &mut track.values[read..read + run.len()];
-            track.values[written] = if let [lone] = values { *lone } else { reduce(function, values) };
+            track.values[written] = match values {
+                [lone] => *lone,
+                // The merge squares each series' value.
+                _ if function == Function::SquareSum => V::from_f64(reduce(function, values).float().sqrt()),
+                _ => reduce(function, values),
+            };
             times.push(second_of(run[0]));
             (read, written) = (read + run.len(), written + 1);
         }

@@ -97,7 +97,10 @@ pub(crate) async fn run(plan: &Plan, embedded: &Database, console: &dyn Console)
     let settings = plan.hbase_settings()?;
     let rollups = settings.rollup_config()?;
     let direction = if plan.fills_embedded_store() { "from" } else { "to" };
-    let name = format!("{direction}-{}.jsonl", settings.data_table.replace('/', "_"));
+    // Nearly every cluster's table is `tsdb`, and one cluster's ledger must not excuse replacing its copy with another's.
+    let cluster = format!("{:?} {} {}", settings.hbase_registry, settings.zookeeper_quorum, settings.zookeeper_base);
+    let cluster = xxhash_rust::xxh3::xxh3_64(cluster.as_bytes());
+    let name = format!("{direction}-{}-{cluster:016x}.jsonl", settings.data_table.replace('/', "_"));
     let ledger =
         embedded.settings().data_directory().context("there is no data directory")?.join(LEDGER_FOLDER).join(name);
     let hbase = Database::open(settings).await.context("cannot open the tables in HBase")?;

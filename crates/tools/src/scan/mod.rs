@@ -68,8 +68,13 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
     }
     let points = printer.finish()?;
     if args.delete {
+        ensure!(
+            printer.left_nothing_out(),
+            "some rows have a deleted name and cannot be printed, so nothing was deleted"
+        );
         for scope in &scopes {
             db.store().delete(&scope.selection.selector, scope.asked).await?;
+            scope.selection.check()?;
         }
         console.note(&format!("Deleted {}", counted(points, "point")))?;
     }

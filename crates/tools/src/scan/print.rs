@@ -60,6 +60,10 @@ impl<'a> RowPrinter<'a> {
         })
     }
 
+    pub fn left_nothing_out(&self) -> bool {
+        self.counts.nameless_rows == 0
+    }
+
     /// Waits until all is written, and says how many points that was.
     pub fn finish(&mut self) -> Result<u64> {
         self.console.flush()?;

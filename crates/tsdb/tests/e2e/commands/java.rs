@@ -145,10 +145,10 @@ fn a_migration_killed_halfway_resumes_and_answers_as_java_does_and_goes_back() {
 
     let place = &site.place;
     let migrate = "migrate --to=embedded --data-dir=data";
-    let ledger = place.path(&format!("data/migrations/from-{}.jsonl", site.tables.data));
+    let ledger = || std::fs::read_to_string(place.path("data/migrations").read_dir().ok()?.next()?.ok()?.path()).ok();
     let mut first =
         place.command(&format!("{migrate} --threads=1")).stderr(Stdio::null()).stdout(Stdio::null()).spawn().unwrap();
-    eventually("a day is copied", || std::fs::read_to_string(&ledger).is_ok_and(|text| text.contains("points\",{")));
+    eventually("a day is copied", || ledger().is_some_and(|text| text.contains("points\",{")));
     first.kill().and_then(|()| first.wait()).unwrap();
     assert!(!place.ok(migrate).contains("; 0 more were there already"));
 
