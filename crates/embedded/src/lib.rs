@@ -115,13 +115,15 @@ impl EmbeddedStore {
         self.engine.compact()
     }
 
-    /// Checks every checksum, decodes every chunk and cross-checks the index. It changes nothing.
+    /// Checks every checksum, decodes every chunk and cross-checks the index. It changes no data.
     pub fn verify(&self) -> Result<Report> {
-        self.engine.verify()
+        self.verify_with(&mut |_, _| Ok(()))
     }
 
     /// As [`Self::verify`], telling how far it has come.
     pub fn verify_with(&self, progress: Progress<'_>) -> Result<Report> {
+        // Only files are checked. A disk too full to flush must not stop that.
+        let _ = self.engine.flush();
         self.engine.verify_with(progress)
     }
 

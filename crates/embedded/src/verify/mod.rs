@@ -46,6 +46,7 @@ impl Engine {
         Version { generations: vec![Arc::new(Generation::new(0, 0))], ..Version::clone(&self.version()) }
     }
 
+    #[cfg(test)]
     pub fn verify(&self) -> Result<Report> {
         self.verify_with(&mut |_, _| Ok(()))
     }
