@@ -3,6 +3,7 @@
 //! With `dc` before `host`, the rows of one host lie in as many places as there are data centres. A survey finds those
 //! with one short scan each. Rows under a prefix that it has missed are still read, only without seeking.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -61,22 +62,24 @@ pub(super) fn prefixes(shared: &Arc<Shared>, space: &Space, metric: Uid, key: Ui
     prefixes
 }
 
-/// Hops from prefix to prefix through one hour of the first bucket. `None` if it finds no row to tell by.
+/// Hops from prefix to prefix through one hour of each bucket, since the salt can follow a tag. `None` if it finds no
+/// row to tell by.
 async fn survey(shared: &Shared, space: &Space, metric: Uid, key: Uid, base_secs: u32) -> Result<Option<Vec<Vec<u8>>>> {
-    let layout = shared.layout();
-    let (mut start, mut stop) = (layout.row_prefix(0, metric, base_secs), layout.row_prefix(0, metric, u32::MAX));
-    let mut prefixes = Vec::new();
-    while start < stop
-        && let Some(row) = first_row(space, Scan::new(start, stop)).await?
-        && let Ok(parts) = layout.parse(row.key())
-    {
-        if prefixes.len() == MAX_PREFIXES {
-            return Ok(Some(Vec::new()));
+    let (layout, mut prefixes) = (shared.layout(), BTreeSet::new());
+    for bucket in 0..layout.buckets() {
+        let [mut start, mut stop] = [base_secs, u32::MAX].map(|secs| layout.row_prefix(bucket, metric, secs));
+        while start < stop
+            && let Some(row) = first_row(space, Scan::new(start, stop)).await?
+            && let Ok(parts) = layout.parse(row.key())
+        {
+            let length = parts.tags().take_while(|tag| tag.key < key).count() * layout.tag_width();
+            prefixes.insert(parts.tag_bytes[..length].to_vec());
+            if prefixes.len() > MAX_PREFIXES {
+                return Ok(Some(Vec::new()));
+            }
+            start = after_prefix(row.key()[..layout.tags_offset() + length].to_vec());
+            stop = after_prefix(row.key()[..layout.tags_offset()].to_vec());
         }
-        let length = parts.tags().take_while(|tag| tag.key < key).count() * layout.tag_width();
-        prefixes.push(parts.tag_bytes[..length].to_vec());
-        start = after_prefix(row.key()[..layout.tags_offset() + length].to_vec());
-        stop = after_prefix(row.key()[..layout.tags_offset()].to_vec());
     }
-    Ok(Some(prefixes).filter(|prefixes| !prefixes.is_empty()))
+    Ok((!prefixes.is_empty()).then(|| prefixes.into_iter().collect()))
 }

@@ -49,7 +49,7 @@ async fn one_host_is_read_without_shipping_or_visiting_the_others_wherever_its_t
             let selector = having(&store, &format!("{metric} reads.host=h207")).await;
             // The first read sets off a survey of the tags before the host, whose few rows count too.
             let (series, _, received) = cost(&store, &selector).await;
-            assert!(series == 1 && received <= HOURS + 4, "{metric}: {received} rows");
+            assert!(series == 1 && received < HOSTS / 10, "{metric}: {received} rows");
             eventually("the scans seek", async || {
                 let (series, examined, received) = cost(&store, &selector).await;
                 assert_eq!(series, 1);
