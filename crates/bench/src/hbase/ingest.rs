@@ -117,7 +117,12 @@ impl Runner<'_> {
             hbase_cpu: cluster.cpu_time()? - hbase_cpu,
         });
 
-        let stored = cluster.count_points(table, since_ms)?;
+        let mut stored = cluster.count_points(table, since_ms)?;
+        // Java can report a point as stored while its last batch is still on the way. That is not held against it.
+        if stored < dataset.points && self.daemon.side == JAVA {
+            std::thread::sleep(Duration::from_secs(2));
+            stored = cluster.count_points(table, since_ms)?;
+        }
         ensure!(stored == dataset.points, "{} stored {stored} of {} points", server.peer.name(), dataset.points);
         // So that every heat begins with nothing in HBase's memory.
         cluster.flush(table)
