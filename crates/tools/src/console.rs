@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use tidemark::Error;
 
 /// How much output is gathered before it is handed on.
-pub const PRINT_BYTES: usize = 128 << 10;
+const PRINT_BYTES: usize = 128 << 10;
 /// Work that ends sooner than this shows no bar.
 const BAR_DELAY: Duration = Duration::from_millis(300);
 

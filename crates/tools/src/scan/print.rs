@@ -1,7 +1,7 @@
 //! The two forms of `tsdb scan`'s output.
 
 use std::io::Write;
-use std::sync::mpsc::{SyncSender, sync_channel};
+use std::sync::mpsc::{Receiver, RecvError, Sender, channel};
 use std::thread;
 
 use anyhow::Result;
@@ -13,11 +13,13 @@ use tidemark_model::{Point, Value};
 use tidemark_schema::{Cell, CellKind, StoredPoint, annotation};
 
 use super::{Content, HourRow};
-use crate::console::{Console, PRINT_BYTES, counted};
+use crate::console::{Console, counted};
 use crate::java_text::{byte_list, date, order_tags, tag_map, tag_words};
 
-/// How many full buffers may wait to be written.
-const BUFFERS_AHEAD: usize = 4;
+/// A thread renders about this many points, which fit its processor's cache, and then takes its turn to write.
+const POINTS_IN_TURN: usize = 4096;
+/// With very long rows, it waits for its turn once it has this much.
+const MAX_TEXT_BYTES: usize = 4 << 20;
 
 pub struct RowPrinter<'a> {
     db: &'a Database,
@@ -48,16 +50,36 @@ impl<'a> RowPrinter<'a> {
         self.counts.points
     }
 
-    /// Writing text costs about as much as making it, so each has a thread.
+    /// Writing text costs about as much as making it, so two threads take turns at each.
     pub async fn print(&mut self, rows: Vec<HourRow>) -> Result<()> {
         let names = self.db.catalog().names(&rows.iter().map(|row| row.series.as_ref()).collect()).await?;
-        let (full, buffers) = sync_channel(BUFFERS_AHEAD);
-        let renderer = Renderer { text: Vec::new(), full, zone: &self.zone, counts: &mut self.counts };
-        thread::scope(|scope| {
-            let rendering = scope.spawn(|| renderer.print_rows(rows, &names));
-            buffers.into_iter().try_for_each(|text| self.console.print(&text))?;
-            rendering.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        let mut points = 0;
+        let ends_turn = |row: &HourRow| {
+            points += if let Content::Points(points) = &row.content { points.len() } else { POINTS_IN_TURN / 16 };
+            points >= POINTS_IN_TURN && std::mem::take(&mut points) > 0
+        };
+        let turns: Vec<_> = rows.split_inclusive(ends_turn).collect();
+        let ((to_first, first_turn), (to_second, second_turn)) = (channel(), channel());
+        to_first.send(())?;
+        let (console, zone) = (self.console, &self.zone);
+        let render = |skipped, turn, next| -> Result<Counts> {
+            let mut renderer =
+                Renderer { text: Vec::new(), console, turn, has_turn: false, zone, counts: Counts::default() };
+            turns.iter().skip(skipped).step_by(2).try_for_each(|rows| renderer.take_turn(rows, &names, &next))?;
+            Ok(renderer.counts)
+        };
+        let mut outcomes = thread::scope(|scope| {
+            let second = scope.spawn(|| render(1, second_turn, to_first));
+            [render(0, first_turn, to_second), second.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))]
+        });
+        // When one fails, the other's turn never comes, which is not the cause.
+        outcomes.sort_by_key(|outcome| outcome.as_ref().is_err_and(|error| error.is::<RecvError>()));
+        for counts in outcomes {
+            let Counts { points, nameless_rows } = counts?;
+            self.counts.points += points;
+            self.counts.nameless_rows += nameless_rows;
+        }
+        Ok(())
     }
 
     pub fn left_nothing_out(&self) -> bool {
@@ -77,22 +99,24 @@ impl<'a> RowPrinter<'a> {
 
 struct Renderer<'a> {
     text: Vec<u8>,
-    full: SyncSender<Vec<u8>>,
+    console: &'a dyn Console,
+    turn: Receiver<()>,
+    has_turn: bool,
     zone: &'a TimeZone,
-    counts: &'a mut Counts,
+    counts: Counts,
 }
 
 impl Renderer<'_> {
-    fn print_rows(mut self, rows: Vec<HourRow>, names: &Names) -> Result<()> {
+    fn take_turn(&mut self, rows: &[HourRow], names: &Names, next: &Sender<()>) -> Result<()> {
         let mut tags = Vec::new();
-        for HourRow { series, base_secs, content } in rows {
+        for &HourRow { ref series, base_secs, ref content } in rows {
             let Some(metric) = names.of(series.as_ref(), &mut tags) else {
                 self.counts.nameless_rows += 1;
                 continue;
             };
             order_tags(&mut tags);
             match content {
-                Content::Points(points) => self.print_points(metric, &(tag_words(&tags) + "\n"), &points)?,
+                Content::Points(points) => self.print_points(metric, &(tag_words(&tags) + "\n"), points)?,
                 Content::Cells(row) => {
                     let (key, hour) = (byte_list(&row.key), date(i64::from(base_secs) * 1000, self.zone));
                     writeln!(self.text, "{key} {metric} {base_secs} ({hour}) {}", tag_map(&tags))?;
@@ -100,16 +124,23 @@ impl Renderer<'_> {
                 }
             }
         }
-        Ok(self.full.send(self.text)?)
+        self.write()?;
+        self.has_turn = false;
+        // The other thread may have finished.
+        let _ = next.send(());
+        Ok(())
+    }
+
+    fn write(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.has_turn, true) {
+            self.turn.recv()?;
+        }
+        self.console.print(&self.text).map(|()| self.text.clear())
     }
 
     #[inline]
-    fn send_if_full(&mut self) -> Result<()> {
-        if self.text.len() >= PRINT_BYTES {
-            let next = Vec::with_capacity(PRINT_BYTES + PRINT_BYTES / 8);
-            self.full.send(std::mem::replace(&mut self.text, next))?;
-        }
-        Ok(())
+    fn write_if_full(&mut self) -> Result<()> {
+        if self.text.len() >= MAX_TEXT_BYTES { self.write() } else { Ok(()) }
     }
 
     fn print_points(&mut self, metric: &str, line_end: &str, points: &[Point]) -> Result<()> {
@@ -130,7 +161,7 @@ impl Renderer<'_> {
                 Value::Float(float) => write_double(text, float),
             }
             text.extend_from_slice(line_end.as_bytes());
-            self.send_if_full()?;
+            self.write_if_full()?;
         }
         self.counts.points += points.len() as u64;
         Ok(())
@@ -159,7 +190,7 @@ impl Renderer<'_> {
         points.sort_by_key(|point| point.offset_ms());
         let indent = if cell.kind() == CellKind::Point { "  " } else { "    " };
         points.into_iter().try_for_each(|point| self.print_stored_point(indent, point, base_secs))?;
-        self.send_if_full()
+        self.write_if_full()
     }
 
     fn print_stored_point(&mut self, indent: &str, stored: StoredPoint, base_secs: u32) -> Result<()> {
