@@ -217,11 +217,17 @@ fn both_assign_the_same_new_names_at_once(java: Port, tidemark: Port) {
         });
         let identities = |daemon: Port| {
             let results = daemon.query(&format!("none:raced.{round}"));
-            assert!(results.len() == HOSTS && results.iter().all(|result| result["dps"][1].is_array()), "{results:?}");
+            let whole = results.iter().filter(|result| result["dps"][1].is_array());
             let identity = |result: &Value| (result["tsuids"].to_string(), result["tags"].clone());
-            results.iter().map(identity).collect::<BTreeMap<_, _>>()
+            (results.len(), whole.map(identity).collect::<BTreeMap<_, _>>())
         };
-        assert_eq!(identities(tidemark), identities(java));
+        // On salted tables, Java's answer now and then leaves out points that are there.
+        let mut javas = (0, BTreeMap::new());
+        eventually("Java reads both points of every raced series", || {
+            javas = identities(java);
+            (javas.0, javas.1.len()) == (HOSTS, HOSTS)
+        });
+        assert_eq!(identities(tidemark), javas);
     }
 }
 
