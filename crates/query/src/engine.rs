@@ -205,8 +205,7 @@ impl Engine {
     async fn find(&self, part: Part<'_>) -> Result<Found> {
         let Part { run, query, frame, sub_query, .. } = part;
         let began = Instant::now();
-        let (metric, selection) =
-            select(&*self.store, sub_query, self.options.skip_unknown_values, run.fate.clone()).await?;
+        let (metric, selection) = select(&*self.store, sub_query, self.options.skip_unknown_values, Some(run)).await?;
         let mut selector = selection.selector;
         let allowance = Arc::new(Allowance::new(&self.options.limits, query, &metric));
         let reading = |selector: &Selector, rows| {

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use foldhash::HashSet;
+use tidemark_model::java::regex_memory;
 use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
 
 use crate::pattern::{Glob, lower_case, regex};
-use crate::run::Fate;
+use crate::run::{Fate, Run};
 use crate::{Filter, FilterType, SubQuery, invalid};
 
 /// A selector, and a place for the failure of a filter, which a store has no way to report.
@@ -37,7 +38,7 @@ pub async fn resolve_selector(
 ) -> Result<Selection> {
     let sub_query =
         SubQuery { filters: filters.to_vec(), explicit_tags, ..SubQuery::new(crate::Aggregator::NONE, metric) };
-    Ok(select(store, &sub_query, skip_unknown_values, Arc::default()).await?.1)
+    Ok(select(store, &sub_query, skip_unknown_values, None).await?.1)
 }
 
 /// The metric's name and the series of a sub-query. Once the query has failed, regular expressions stop matching.
@@ -45,7 +46,7 @@ pub(crate) async fn select(
     store: &dyn Store,
     sub_query: &SubQuery,
     skip_unknown_values: bool,
-    fate: Arc<Fate>,
+    run: Option<&Arc<Run>>,
 ) -> Result<(Name, Selection)> {
     let (name, mut selector) = if sub_query.tsuids.is_empty() {
         let metric = known_uids(store, UidKind::Metric, &[&sub_query.metric]).await?[0];
@@ -54,9 +55,14 @@ pub(crate) async fn select(
     } else {
         by_tsuids(store, &sub_query.tsuids).await?
     };
+    let fate = run.map(|run| run.fate.clone()).unwrap_or_default();
+    let regexes = sub_query.filters.iter().filter(|filter| filter.kind == FilterType::Regexp);
+    let regex_bytes = regex_memory(regexes.map(|filter| filter.expression.as_str()))?;
+    run.map_or(Ok(()), |run| run.charge(regex_bytes))?;
+    let compiler = run.map(|run| (run, regex_bytes));
     let keys: Vec<&str> = sub_query.filters.iter().map(|filter| filter.key.as_str()).collect();
     for (filter, key) in sub_query.filters.iter().zip(known_uids(store, UidKind::TagKey, &keys).await?) {
-        let values = value_filter(store, filter, skip_unknown_values, &fate).await?;
+        let values = value_filter(store, filter, skip_unknown_values, &fate, compiler).await?;
         selector.filters.push(TagFilter { key, values });
     }
     Ok((name, Selection { selector, fate }))
@@ -84,11 +90,13 @@ async fn known_uids(store: &dyn Store, kind: UidKind, names: &[&str]) -> Result<
     uids.map(|(uid, &name)| uid.ok_or_else(|| Error::NoSuchName { kind, name: name.to_owned() })).collect()
 }
 
+/// With a `compiler`, a regular expression is that much work for that query, and a large one waits for its threads.
 async fn value_filter(
     store: &dyn Store,
     filter: &Filter,
     skip_unknown_values: bool,
     fate: &Arc<Fate>,
+    compiler: Option<(&Arc<Run>, usize)>,
 ) -> Result<ValueFilter> {
     let expression = filter.expression.as_str();
     Ok(match filter.kind {
@@ -110,7 +118,11 @@ async fn value_filter(
         }
         FilterType::Regexp if expression == ".*" => ValueFilter::Any,
         FilterType::Regexp => {
-            let (regex, expression, fate) = (regex(expression)?, expression.to_owned(), fate.clone());
+            let (text, expression, fate) = (expression.to_owned(), expression.to_owned(), fate.clone());
+            let regex = match compiler {
+                Some((run, work)) => run.call(work, move || regex(&text)).await?,
+                None => regex(&text)?,
+            };
             let tests = AtomicU8::new(0);
             ValueFilter::Named(Arc::new(move |value| {
                 if tests.fetch_add(1, Relaxed).is_multiple_of(64) {

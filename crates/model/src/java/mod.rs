@@ -7,7 +7,7 @@ use std::io;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
 
-pub use regex::{Regex, regex};
+pub use regex::{Regex, regex, regex_memory};
 
 /// Appends a float as `Double.toString` prints it: always with a fraction, and as `1.5E7` outside `0.001..1e7`.
 #[inline]
