@@ -36,9 +36,9 @@ pub fn table() -> Vec<Route> {
         route("/metrics", GET, Read, api::stats::prometheus).in_every_mode(),
 
         // Writes.
-        route("/api/put", POST, Write, api::put::points),
-        route("/api/rollup", POST, Write, api::put::rollups),
-        route("/api/histogram", POST, Write, api::put::histograms),
+        route("/api/put", POST, Write, api::put::points).points(),
+        route("/api/rollup", POST, Write, api::put::rollups).points(),
+        route("/api/histogram", POST, Write, api::put::histograms).points(),
 
         // Queries.
         route("/api/query", GET | POST, Read, api::query::query).query(),

@@ -11,6 +11,9 @@ use tokio::time::{Instant, timeout_at};
 use crate::http::{ApiError, Reply, Request, Result, StatusCode};
 use crate::observe::statistics::Event;
 
+/// The room in a reply for refused points. Any more are only counted.
+const MAX_DETAIL_BYTES: usize = 8 << 20;
+
 pub async fn points(request: Request) -> Result<Reply> {
     write(&request, Form::Put).await
 }
@@ -99,7 +102,11 @@ struct Details<'a> {
 
 impl Serialize for Details<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.refusals.iter().map(|refusal| detail(self.body, refusal)))
+        let details = self.refusals.iter().map(|refusal| detail(self.body, refusal));
+        serializer.collect_seq(details.scan(0, |bytes, detail| {
+            *bytes += detail.to_string().len();
+            (*bytes <= MAX_DETAIL_BYTES).then_some(detail)
+        }))
     }
 }
 

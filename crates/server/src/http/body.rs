@@ -14,6 +14,7 @@ use tidemark::{ByteSize, Settings};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::timeout;
 
+use super::buffer::Buffer;
 use super::{ApiError, Result, header};
 use crate::daemon::Daemon;
 
@@ -23,6 +24,10 @@ const UNCHUNKED_BYTES: usize = 8192;
 const INFLATE_STEP_BYTES: usize = 1 << 20;
 /// Beyond the stall timeout, a client gets a millisecond for each this many bytes that it has sent.
 const SLOWEST_BYTES_PER_MS: usize = 4;
+/// The limits on a body that is read into a tree of values, and about what one value takes there.
+const MAX_TREE_BYTES: usize = 8 << 20;
+const MAX_TREE_VALUES: usize = 1_000_000;
+const BYTES_PER_VALUE: usize = 256;
 
 /// The memory that request bodies may take together. When it is used up, they wait, which slows their senders.
 pub struct BodyMemory {
@@ -58,6 +63,21 @@ pub struct Body {
 impl Body {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    /// Counts the memory that the body will take once it is parsed, which can be a hundred times its size.
+    pub(super) async fn make_room_for_tree(&mut self, daemon: &Daemon) -> Result<()> {
+        let too_large =
+            |limit| ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, format!("This route takes a body of {limit} at most"));
+        if self.bytes.len() > MAX_TREE_BYTES {
+            return Err(too_large(format!("{} MiB", MAX_TREE_BYTES >> 20)));
+        }
+        // A filter lists its values with `|` between them.
+        let values = self.bytes.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{' | b'|')).count();
+        if values > MAX_TREE_VALUES {
+            return Err(too_large(format!("{MAX_TREE_VALUES} values")));
+        }
+        self.make_room(self.bytes.len() + values * BYTES_PER_VALUE, daemon).await
     }
 
     async fn make_room(&mut self, bytes: usize, daemon: &Daemon) -> Result<()> {
@@ -134,21 +154,22 @@ async fn receive(daemon: &Daemon, incoming: &mut Incoming, body: &mut Body) -> R
     };
     check(announced)?;
     let stall = Duration::from_secs(settings.stall_timeout_secs);
-    let (mut joined, mut waited) = (Vec::new(), Duration::ZERO);
+    let (mut joined, mut waited) = (Buffer::new(settings.max_body_size.0), Duration::ZERO);
     loop {
         let earned = Duration::from_millis((joined.len() / SLOWEST_BYTES_PER_MS) as u64);
         let began = std::time::Instant::now();
         let frame = timeout((stall + earned).saturating_sub(waited).min(stall), incoming.frame()).await;
-        let Some(frame) = frame.map_err(|_| stalled(settings))? else { return Ok(joined.into()) };
+        let Some(frame) = frame.map_err(|_| stalled(settings))? else { return Ok(joined.into_bytes()) };
         waited += began.elapsed();
         let Ok(piece) = frame.map_err(|error| unreadable("read", &error))?.into_data() else { continue };
         check(joined.len() + piece.len())?;
         body.make_room(joined.len() + piece.len(), daemon).await?;
-        if joined.is_empty() && piece.len() == announced {
+        if joined.len() == 0 && piece.len() == announced {
             return Ok(piece);
         }
-        joined.reserve(announced.saturating_sub(joined.len()).min(1 << 20));
-        joined.extend_from_slice(&piece);
+        joined.tail.reserve(announced.saturating_sub(joined.len()).min(1 << 20));
+        joined.tail.extend_from_slice(&piece);
+        joined.settle().map_err(no_memory)?;
     }
 }
 
@@ -161,14 +182,16 @@ async fn inflate(daemon: &Daemon, encoding: Encoding, body: &mut Body) -> Result
         Encoding::Deflate => Box::new(DeflateDecoder::new(sent)),
     };
     let limit = daemon.settings().max_inflated_size;
-    let mut inflated = Vec::with_capacity((sent.len() * 32).min(INFLATE_STEP_BYTES));
+    let mut inflated = Buffer::new(limit.0);
+    inflated.tail.reserve((sent.len() * 32).min(INFLATE_STEP_BYTES));
     loop {
-        let read = decoder.by_ref().take(INFLATE_STEP_BYTES as u64).read_to_end(&mut inflated);
+        let read = decoder.by_ref().take(INFLATE_STEP_BYTES as u64).read_to_end(&mut inflated.tail);
         let read = read.map_err(|error| unreadable("decompress", &error))?;
         within(inflated.len(), limit, "Once decompressed, the request body", "tsd.limits.inflated_body_size")?;
         body.make_room(sent.len() + inflated.len(), daemon).await?;
+        inflated.settle().map_err(no_memory)?;
         if read < INFLATE_STEP_BYTES {
-            return Ok(inflated.into());
+            return Ok(inflated.into_bytes());
         }
         tokio::task::yield_now().await;
     }
@@ -181,6 +204,10 @@ fn within(size: usize, limit: ByteSize, what: &str, key: &str) -> Result<()> {
 
 fn unreadable(verb: &str, error: &dyn std::error::Error) -> ApiError {
     ApiError::bad_request(format!("Unable to {verb} the request body")).details(error.to_string())
+}
+
+fn no_memory(error: std::io::Error) -> ApiError {
+    ApiError::unavailable(format!("There is no memory for the request body: {error}"))
 }
 
 fn stalled(settings: &Settings) -> ApiError {

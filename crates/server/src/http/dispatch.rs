@@ -99,9 +99,12 @@ async fn answer(
         return Err(origin::unproven());
     }
 
-    let body = body::read(daemon, &head.headers, &mut incoming).await?;
+    let mut body = body::read(daemon, &head.headers, &mut incoming).await?;
     if std::mem::take(&mut presentation.body_is_unread) {
         wire.body_ended();
+    }
+    if !route.is_points {
+        body.make_room_for_tree(daemon).await?;
     }
     let Parts { uri, headers, .. } = head;
     let request =

@@ -1,6 +1,7 @@
 //! HTTP: from a connection's bytes to a handler, and back.
 
 mod body;
+mod buffer;
 mod dispatch;
 mod encode;
 mod error;

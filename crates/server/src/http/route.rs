@@ -45,6 +45,7 @@ pub struct Route {
     pub verbs: Verbs,
     pub role: Role,
     pub is_query: bool,
+    pub(super) is_points: bool,
     every_mode: bool,
     pub(super) handler: Box<dyn Fn(Request) -> BoxFuture<'static, Result<Reply>> + Send + Sync>,
 }
@@ -54,13 +55,18 @@ where
     F: Future<Output = Result<Reply>> + Send + 'static,
 {
     let handler = Box::new(move |request| handler(request).boxed());
-    Route { path, verbs, role, is_query: false, every_mode: false, handler }
+    Route { path, verbs, role, is_query: false, is_points: false, every_mode: false, handler }
 }
 
 impl Route {
     /// Marks a route that reads points: it is listed while it runs, can be cancelled, and is logged when slow.
     pub fn query(self) -> Self {
         Self { is_query: true, ..self }
+    }
+
+    /// Marks a route whose body is read a point at a time. Any other body is read whole, and has lower limits.
+    pub fn points(self) -> Self {
+        Self { is_points: true, ..self }
     }
 
     /// Serves it whatever `tsd.mode` is. Otherwise `wo` leaves out what reads, and `ro` what writes or administers.

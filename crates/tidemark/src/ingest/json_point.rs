@@ -14,6 +14,7 @@ use super::rules::RollupSpec;
 
 /// The most that `tsd.storage.max_tags` can be.
 const MAX_TAGS: usize = 255;
+const MAX_ECHOED_BYTES: usize = 1 << 20;
 
 /// Each member is kept as its text, since a number's spelling decides its type. A null one counts as absent.
 #[derive(Default)]
@@ -34,8 +35,10 @@ pub(super) struct JsonPoint {
 }
 
 /// The refused point at `position` of a body, as OpenTSDB echoes it: known members only, and the value as a string.
+/// A point of more than a mebibyte is echoed as null.
 pub fn echo_json_point(body: &[u8], position: usize) -> Value {
-    let read = JsonPoint::read(&mut Jiter::new(body.get(position..).unwrap_or_default()).with_allow_inf_nan());
+    let text = body.get(position..body.len().min(position + MAX_ECHOED_BYTES)).unwrap_or_default();
+    let read = JsonPoint::read(&mut Jiter::new(text).with_allow_inf_nan());
     let Ok(Ok(point)) = read else { return Value::Null };
     let object = |pairs: Vec<(String, String)>| (!pairs.is_empty()).then(|| pairs.into_iter().collect::<Value>());
     let members = [

@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tidemark_model::Error;
 
-use super::read_json;
 use crate::http::{ApiError, Method, Request, Result};
 
 /// `start_time` and `startTime` are one field, and `5` is as good as `"5"`. Null and empty text count as absent.
@@ -31,13 +30,13 @@ impl Fields {
     /// The query string's fields, and over them the body's, if there is one.
     pub fn of(request: &Request) -> Result<Self> {
         let body: Map<String, Value> =
-            if request.body().trim_ascii().is_empty() { Map::new() } else { read_json(request)? };
+            if request.body().trim_ascii().is_empty() { Map::new() } else { request.json()? };
         Ok(Self::new(request.pairs().map(|(name, value)| (name.to_owned(), value.into())).chain(body)))
     }
 
     /// The fields of each object in a body that is an array.
     pub fn of_each(request: &Request) -> Result<Vec<Self>> {
-        Ok(read_json::<Vec<Map<String, Value>>>(request)?.into_iter().map(Self::new).collect())
+        Ok(request.json::<Vec<Map<String, Value>>>()?.into_iter().map(Self::new).collect())
     }
 
     fn new(fields: impl IntoIterator<Item = (String, Value)>) -> Self {

@@ -7,7 +7,7 @@ use tidemark::catalog::{Catalog, SeriesPattern, TagPattern};
 use tidemark_model::{Error, Point, SeriesKey, SeriesRef, Value, java};
 
 use super::listing::{self, Rows};
-use super::{in_time, parse_tsuid, parse_tsuids, read_json};
+use super::{in_time, parse_tsuid, parse_tsuids};
 use crate::http::{ApiError, Method, Reply, Request, Result};
 
 /// Sub-queries may overlap, so without a limit a short request could ask for any amount of memory.
@@ -54,7 +54,7 @@ impl LastQuery {
     }
 
     fn from_body(request: &Request) -> Result<Self> {
-        let body: Body = read_json(request)?;
+        let body: Body = request.json()?;
         let wanted = |query: BodyQuery| match query.tsuids.filter(|tsuids| !tsuids.is_empty()) {
             Some(tsuids) => parse_tsuids(request, &tsuids).map(Wanted::These),
             None => {

@@ -11,20 +11,9 @@ pub mod tree;
 
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
 use tidemark_model::{Error, SeriesKey};
 
 use crate::http::{ApiError, Request, Result};
-
-/// These bodies are read into a tree of values, which takes many times their size.
-const MAX_BODY_BYTES: usize = 8 << 20;
-
-fn read_json<T: DeserializeOwned>(request: &Request) -> Result<T> {
-    if request.body().len() > MAX_BODY_BYTES {
-        return Err(Error::Limit(format!("This route takes a body of {} MiB at most", MAX_BODY_BYTES >> 20)).into());
-    }
-    request.json()
-}
 
 /// Holds a lookup or a search to the time that a query has.
 async fn in_time<T>(request: &Request, work: impl Future<Output = Result<T>>) -> Result<T> {
