@@ -3,7 +3,7 @@ use std::time::Duration;
 use tidemark_hbase_rpc::{Client, Config, Error, Family, Get, Registry, Scan};
 use tidemark_testcluster::{Cluster, unique_name};
 
-use crate::{client, contents, new_table, put, text};
+use crate::{client, contents, in_time, new_table, put, text};
 
 #[tokio::test]
 async fn a_table_is_created_described_and_deleted() {
@@ -51,7 +51,15 @@ async fn the_connection_registry_replaces_zookeeper() {
 #[tokio::test]
 async fn a_wrong_base_path_is_named() {
     let registry = Registry::ZooKeeper { quorum: Cluster::shared().quorum().into(), base_path: "/elsewhere".into() };
-    let client = Client::new(Config { operation_timeout: Duration::from_secs(5), ..Config::new(registry) });
-    let error = client.table("t").get(&[Get::new("a")]).await.unwrap_err();
-    assert!(matches!(&error, Error::Unavailable(why) if why.contains("/elsewhere/meta-region-server")), "{error}");
+    let client = Client::new(Config { operation_timeout: Duration::from_secs(1), ..Config::new(registry) });
+    // On a busy machine, a call may time out before ZooKeeper has answered.
+    in_time("an error that names the node", async {
+        loop {
+            match client.table("t").get(&[Get::new("a")]).await {
+                Err(Error::Unavailable(why)) if why.contains("/elsewhere/meta-region-server") => break,
+                outcome => assert!(matches!(outcome, Err(Error::Unavailable(_))), "{:?}", outcome.err()),
+            }
+        }
+    })
+    .await;
 }

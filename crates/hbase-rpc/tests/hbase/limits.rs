@@ -1,12 +1,12 @@
 //! A cluster whose limits are set so low that every one of them is met.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures::future::try_join_all;
 use tidemark_hbase_rpc::{CheckAndPut, Client, Config, Error, Filter, Get, Increment, LATEST, Mutations, Scan};
 use tidemark_testcluster::Cluster;
 
-use crate::{F, all_rows, contents, grid, keys, new_table, numbered, put};
+use crate::{F, all_rows, contents, grid, in_time, keys, new_table, numbered, put};
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_client_works_within_a_servers_limits() {
@@ -37,11 +37,12 @@ fn has_met(client: &Client, exception: &str) -> bool {
 
 /// Repeats something until it has made the server throw an exception, which depends on the server's timing.
 async fn provoke(client: &Client, exception: &str, mut attempt: impl AsyncFnMut()) {
-    let deadline = Instant::now() + Duration::from_secs(300);
-    while !has_met(client, exception) {
-        assert!(Instant::now() < deadline, "no {exception} among {:?}", client.exceptions());
-        attempt().await;
-    }
+    in_time(exception, async {
+        while !has_met(client, exception) {
+            attempt().await;
+        }
+    })
+    .await;
 }
 
 async fn large_batches_are_cut_down(cluster: &Cluster) {
@@ -132,12 +133,12 @@ async fn calls_to_a_frozen_server_take_effect_once(cluster: &Cluster) {
     let timeouts = || client.server_statistics().iter().map(|server| server.calls_timed_out).sum::<u64>();
     let before = timeouts();
     cluster.signal("STOP");
-    let thaw = async {
+    let thaw = in_time("a call to time out", async {
         while timeouts() == before {
             tokio::time::sleep(Duration::from_millis(20)).await;
         }
         cluster.signal("CONT");
-    };
+    });
     let increment = [Increment { row: b"counter", family: F, qualifier: b"q", amount: 65 }];
     let claim = [CheckAndPut { row: b"claim", family: F, qualifier: b"q", expected: None, value: b"mine" }];
     let (written, sums, claimed, ()) =

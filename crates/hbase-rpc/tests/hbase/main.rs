@@ -5,6 +5,8 @@ mod limits;
 mod reads;
 mod writes;
 
+use std::time::Duration;
+
 use tidemark_hbase_rpc::{Client, Family, LATEST, Mutations, Row, Scan, Table};
 use tidemark_testcluster::{Cluster, unique_name};
 
@@ -12,6 +14,12 @@ const F: &[u8] = b"f";
 
 fn client() -> Client {
     Client::new(Cluster::shared().config())
+}
+
+/// Waits for something that a working cluster does in seconds, however busy the machine.
+async fn in_time<T>(what: &str, waiting: impl Future<Output = T>) -> T {
+    let outcome = tokio::time::timeout(Duration::from_secs(300), waiting).await;
+    outcome.unwrap_or_else(|_| panic!("gave up waiting for {what}"))
 }
 
 /// A table with the one family [`F`], and a region beginning at each key.

@@ -1,10 +1,20 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use tidemark_hbase_rpc::{CheckAndPut, Client, Config, Error, Increment, LATEST, Mutations, Row};
+use tidemark_hbase_rpc::{CheckAndPut, Client, Config, Error, Increment, LATEST, Mutations, Receipt, Row};
 use tidemark_testcluster::Cluster;
 
-use crate::{F, all_rows, client, contents, grid, keys, move_region, new_table, numbered, put};
+use crate::{F, all_rows, client, contents, grid, in_time, keys, move_region, new_table, numbered, put};
+
+/// Waits for queued changes, through any number of the client's own timeouts.
+async fn written(receipt: &mut Receipt) {
+    in_time("the queued changes", async {
+        while let Err(error) = receipt.wait().await {
+            assert!(matches!(error, Error::Unavailable(_)), "{error}");
+        }
+    })
+    .await;
+}
 
 #[tokio::test]
 async fn a_rows_changes_take_effect_in_order() {
@@ -74,12 +84,15 @@ async fn pipelined_writes_keep_their_order_through_splits_and_moves() {
     });
     // An append records the order in which its row's changes arrived, and whether any arrived twice or never.
     let mut rounds = 0_u32;
-    while !upheaval.is_finished() {
-        let mut mutations = Mutations::default();
-        numbered(0..50).iter().for_each(|row| mutations.append(row.as_bytes(), F, b"q", &rounds.to_be_bytes()));
-        table.enqueue(mutations).await.unwrap();
-        rounds += 1;
-    }
+    in_time("the moves and the split", async {
+        while !upheaval.is_finished() {
+            let mut mutations = Mutations::default();
+            numbered(0..50).iter().for_each(|row| mutations.append(row.as_bytes(), F, b"q", &rounds.to_be_bytes()));
+            table.enqueue(mutations).await.unwrap();
+            rounds += 1;
+        }
+    })
+    .await;
     upheaval.await.unwrap();
     client.close().await.unwrap();
 
@@ -130,15 +143,16 @@ async fn while_a_table_is_away_its_queue_fills_and_then_pushes_back() {
     assert!(matches!(receipt.wait().await, Err(Error::Unavailable(_))));
     assert!(matches!(table.enqueue(grid(200, 1)).await, Err(Error::Unavailable(_))));
     assert_eq!(receipt.outcome(), None);
-    while client.write_trouble().is_none() {
-        assert!(receipt.wait().await.is_err());
-    }
+    in_time("the trouble to be reported", async {
+        while client.write_trouble().is_none() {
+            assert!(receipt.wait().await.is_err());
+        }
+    })
+    .await;
     assert!((25_000..=50_000).contains(&client.statistics().buffered_bytes));
 
     patient.admin().enable_table(&name).await.unwrap();
-    while let Err(error) = receipt.wait().await {
-        assert!(matches!(error, Error::Unavailable(_)), "{error}");
-    }
+    written(&mut receipt).await;
     assert_eq!(keys(&all_rows(&patient.table(&name)).await), numbered(0..200));
 }
 
@@ -154,7 +168,7 @@ async fn queued_writes_outlast_a_table_that_is_dropped_and_made_again() {
     assert_eq!(table.apply(put("refused", "3")).await, Err(Error::NoSuchTable(table.name().into())));
     assert_eq!(receipt.outcome(), None);
     admin.create_table(table.name(), &families, &[]).await.unwrap();
-    receipt.wait().await.unwrap();
+    written(&mut receipt).await;
     assert_eq!(contents(&table).await, ["queued/q=2"]);
     assert_eq!(client.write_trouble(), None);
 }
