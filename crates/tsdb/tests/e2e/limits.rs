@@ -1,8 +1,13 @@
-//! Each stated limit, just under and far over.
+//! Each stated limit on writes and connections, just under and far over, with memory and CPU time capped.
 
 use std::io::{BufReader, ErrorKind, Read, Write};
+use std::time::Duration;
 
 use crate::harness::{Response, Tsd, eventually, exchange, gzip, json_points};
+use crate::usage::Capped;
+
+/// So that a sender who waits for memory is not refused on a busy machine.
+const PATIENT: &str = "tsd.limits.write_timeout=600000";
 
 fn padded_point(size: usize) -> Vec<u8> {
     let mut body = json_points([1]).into_bytes();
@@ -12,7 +17,7 @@ fn padded_point(size: usize) -> Vec<u8> {
 
 #[test]
 fn body_size() {
-    let tsd = Tsd::start(&["tsd.limits.body_size=100k", "tsd.limits.inflated_body_size=1M"]);
+    let tsd = Capped::start(&["tsd.limits.body_size=100k", "tsd.limits.inflated_body_size=1M"]);
     let put = |headers: &[_], body: &[u8]| tsd.request("POST", "/api/put", headers, body);
     assert_eq!(put(&[], &padded_point(100 << 10)).status, 204);
     put(&[], &padded_point(20 << 20)).assert_error(413, "larger than 100KiB (tsd.limits.body_size)");
@@ -27,9 +32,53 @@ fn body_size() {
 }
 
 #[test]
+fn many_bodies_that_each_inflate_to_gigabytes() {
+    let tsd = Capped::start(&["tsd.limits.inflated_body_size=16M", "tsd.limits.body_memory=16M", PATIENT]);
+    let compressed = |body: &[u8]| tsd.request("POST", "/api/put", &[("Content-Encoding", "gzip")], body);
+    let mebibyte = gzip(&padded_point(1 << 20));
+    assert_eq!(compressed(&mebibyte.repeat(16)).status, 204);
+    assert_eq!(tsd.statistic("datapoints.added"), 16);
+    let bomb = mebibyte.repeat(2000);
+    std::thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| compressed(&bomb).assert_error(413, "tsd.limits.inflated_body_size"));
+        }
+    });
+}
+
+#[test]
+fn bodies_that_are_read_whole() {
+    let tsd = Capped::start(&[]);
+    let with = |extra: &str| tsd.post("/api/suggest", format!(r#"{{"type":"metrics","x":{extra}}}"#));
+    assert_eq!(with(&format!("0{}", " ".repeat((8 << 20) - 30))).status, 200);
+    assert_eq!(with(&format!(r#""{}""#, "a|".repeat(999_990))).status, 200);
+    for path in ["/api/query", "/api/query/exp", "/api/query/gexp", "/api/query/last", "/api/annotation/bulk"] {
+        tsd.post(path, " ".repeat(9 << 20)).assert_error(413, "8 MiB");
+    }
+    let nests = ("[".repeat(100) + &"]".repeat(100) + ",").repeat(30_000);
+    tsd.post("/api/query", format!("[{nests}0]")).assert_error(413, "1000000 values");
+}
+
+#[test]
+fn details_of_refused_points() {
+    let tsd = Capped::start(&[]);
+    let refuse = |count, name_length| {
+        let body = json_points(1..=count).replace(r#""m""#, &format!(r#""{}""#, "m".repeat(name_length)));
+        let reply = tsd.post("/api/put?details", body).json();
+        assert_eq!(reply["failed"], count);
+        reply["errors"].as_array().unwrap().clone()
+    };
+    assert_eq!([refuse(10_000, 0).len(), refuse(30_000, 0).len()], [10_000; 2]);
+    assert_eq!([refuse(8, 1_000_000).len(), refuse(16, 1_000_000).len()], [8; 2]);
+    assert!(refuse(1, 4 << 20)[0]["datapoint"].is_null());
+}
+
+#[test]
 fn opentsdbs_own_limits_on_bodies() {
-    let (off, capped) =
-        (Tsd::start(&["tsd.http.request.enable_chunked=false"]), Tsd::start(&["tsd.http.request.max_chunk=20000"]));
+    let (off, capped) = (
+        Capped::start(&["tsd.http.request.enable_chunked=false"]),
+        Capped::start(&["tsd.http.request.max_chunk=20000"]),
+    );
     let put = |tsd: &Tsd, size| tsd.request("POST", "/api/put", &[], &padded_point(size));
     assert_eq!([put(&off, 8192).status, put(&capped, 20_000).status], [204, 204]);
     put(&off, 8193).assert_error(400, "Chunked request not supported.");
@@ -38,7 +87,7 @@ fn opentsdbs_own_limits_on_bodies() {
 
 #[test]
 fn body_memory() {
-    let patient = Tsd::start(&["tsd.limits.body_memory=1M"]);
+    let patient = Capped::start(&["tsd.limits.body_memory=1M", PATIENT]);
     std::thread::scope(|scope| {
         for _ in 0..16 {
             scope.spawn(|| assert_eq!(patient.request("POST", "/api/put", &[], &padded_point(2 << 20)).status, 204));
@@ -46,7 +95,7 @@ fn body_memory() {
     });
     assert_eq!(patient.statistic("http.bodies.bytes"), 0);
 
-    let impatient = Tsd::start(&["tsd.limits.body_memory=1M", "tsd.limits.write_timeout=50"]);
+    let impatient = Capped::start(&["tsd.limits.body_memory=1M", "tsd.limits.write_timeout=50"]);
     let mut unfinished = impatient.connect();
     unfinished
         .write_all(&[b"POST /api/put HTTP/1.1\r\nContent-Length: 9000000\r\n\r\n", &padded_point(2 << 20)[..]].concat())
@@ -58,14 +107,12 @@ fn body_memory() {
 
 #[test]
 fn line_size() {
-    let tsd = Tsd::start(&[]);
+    let tsd = Capped::start(&[]);
     let line = |size: usize| format!("put m 1 1 host=a{}\n", " ".repeat(size - 16));
     let refusal = "put: illegal argument: line longer than 64KiB (tsd.limits.line_size)\n";
-    assert_eq!(
-        tsd.telnet([line(64 << 10), line((64 << 10) + 1), line(30 << 20), line(20)].concat()),
-        refusal.repeat(2)
-    );
+    assert_eq!(tsd.telnet([line(64 << 10), line((64 << 10) + 1), line(1 << 20), line(20)].concat()), refusal.repeat(2));
     assert_eq!(tsd.statistic("datapoints.added"), 2);
+    assert_eq!(tsd.telnet(line(256 << 20)), refusal);
 
     assert_eq!(tsd.get(&format!("/api/version?{}", "a".repeat(60_000))).status, 200);
     assert_eq!(tsd.get(&format!("/api/version?{}", "a".repeat(10 << 20))).status / 100, 4);
@@ -75,7 +122,7 @@ fn line_size() {
 
 #[test]
 fn name_length_tag_count_and_json_depth() {
-    let tsd = Tsd::start(&[]);
+    let tsd = Capped::start(&[]);
     let with_tags =
         |count: usize| format!("put m 1 1{}\n", (0..count).map(|key| format!(" k{key}=v")).collect::<String>());
     let with_name = |length| format!("put m 1 1 k={}\n", "v".repeat(length));
@@ -87,13 +134,13 @@ fn name_length_tag_count_and_json_depth() {
     let nested = |depth| {
         json_points([1]).replace(r#""tags""#, &format!(r#""x":{}{},"tags""#, "[".repeat(depth), "]".repeat(depth)))
     };
-    assert_eq!(tsd.post("/api/put", nested(100)).status, 204);
+    assert_eq!(tsd.post("/api/put", nested(199)).status, 204);
     tsd.post("/api/put", nested(1_000_000)).assert_error(400, "recursion limit");
 }
 
 #[test]
 fn active_series() {
-    let tsd = Tsd::start(&["tsd.limits.active_series=10"]);
+    let tsd = Capped::start(&["tsd.limits.active_series=10"]);
     let hosts = |count: usize| (0..count).map(|host| format!("put m 1 1 host=h{host}\n")).collect::<String>();
     tsd.put(&hosts(10));
     let replies = tsd.telnet(hosts(310));
@@ -104,7 +151,7 @@ fn active_series() {
 
 #[test]
 fn connections() {
-    let tsd = Tsd::start(&["--max-connections=20"]);
+    let tsd = Capped::start(&["--max-connections=20"]);
     let held: Vec<_> = (0..20).map(|_| tsd.connect()).collect();
     assert!(held.iter().all(|stream| exchange(stream, "GET", "/health", &[], b"").unwrap().status == 200));
     let mut over = tsd.connect();
@@ -125,7 +172,8 @@ fn stalled_and_idle_clients() {
         stream.write_all(text.as_bytes()).unwrap();
         stream
     };
-    let (stalls, idles) = (Tsd::start(&["tsd.limits.stall_timeout=1"]), Tsd::start(&["tsd.core.socket.timeout=1"]));
+    let (stalls, idles) =
+        (Capped::start(&["tsd.limits.stall_timeout=1"]), Capped::start(&["tsd.core.socket.timeout=1"]));
     let mut waiting = start(&stalls, "put m 1 1 host=a\n");
     let half_a_body = start(&stalls, "POST /api/put HTTP/1.1\r\nContent-Length: 10\r\n\r\n[");
     let closed = [
@@ -142,4 +190,26 @@ fn stalled_and_idle_clients() {
     // A collector may be silent between its reports for as long as it likes.
     waiting.write_all(b"sync\nexit\n").unwrap();
     assert_eq!(std::io::read_to_string(waiting).unwrap(), "ok\n");
+}
+
+#[test]
+fn a_client_that_is_slow_but_within_the_limits_is_served() {
+    let tsd = Capped::start(&["tsd.limits.stall_timeout=100", "tsd.core.socket.timeout=100"]);
+    let (mut stream, body) = (tsd.connect(), json_points([1]));
+    let length = format!("Content-Length: {}\r\n\r\n", body.len());
+    for part in ["POST /api/put HTTP/1.1\r\n", &length, &body[..9], &body[9..]] {
+        std::thread::sleep(Duration::from_millis(300));
+        stream.write_all(part.as_bytes()).unwrap();
+    }
+    assert_eq!(Response::read(&mut BufReader::new(stream)).unwrap().status, 204);
+}
+
+#[test]
+fn a_client_that_does_not_read_its_reply_is_dropped() {
+    let tsd = Capped::start(&["tsd.limits.stall_timeout=1"]);
+    tsd.put("m 1704067200 1 host=a");
+    let mut deaf = tsd.connect();
+    deaf.write_all(b"GET /api/query?start=1704067200&end=1706067200&m=sum:1s-sum-zero:m HTTP/1.1\r\n\r\n").unwrap();
+    eventually("it is dropped", || tsd.statistic("connectionmgr.exceptions type=timeout") == 1);
+    eventually("its answer is freed", || tsd.statistic("query.memory_bytes") == 0);
 }

@@ -1,6 +1,7 @@
 //! Tests of the real binary, through the interfaces that its users have.
 
 mod harness;
+mod usage;
 
 mod access;
 mod catalog;
@@ -16,7 +17,9 @@ mod kerberos;
 mod lifecycle;
 mod limits;
 mod put;
+mod query_limits;
 mod running_queries;
+mod scaling;
 mod soak;
 mod storage_faults;
 mod telnet;

@@ -6,21 +6,27 @@ use std::net::TcpStream;
 use serde_json::Value;
 
 use crate::harness::{Response, Tsd, eventually, json_points};
+use crate::usage::Capped;
 
 /// No two series share a timestamp, so a percentile across them has to interpolate every series at every time.
-fn start(settings: &[&str]) -> Tsd {
-    let tsd = Tsd::start(&[settings, &["tsd.query.timeout=0"]].concat());
+fn start(settings: &[&str]) -> Capped {
+    let tsd = Capped::start(&[&["tsd.query.timeout=0"], settings].concat());
     let line = |n: u64| format!("slow {} {} host=h{}\n", 1_704_067_200_000 + 7 * n, n * 7919 % 1009, n % 3000);
     tsd.put(&(0..60_000).map(line).collect::<String>());
     tsd
 }
 
-/// Starts a query that would take minutes, and returns once it is listed.
+/// A query that would take minutes.
+fn endless_query() -> String {
+    let sub_queries: String = (1..=100).map(|n| format!("&m=p99:{n}ms-avg:slow")).collect();
+    format!("/api/query?start=1704067200&ms{sub_queries}")
+}
+
+/// Starts that query, and returns once it is listed.
 fn begin_endless_query(tsd: &Tsd) -> (TcpStream, Value) {
     let before = running(tsd).len();
     let mut stream = tsd.connect();
-    let sub_queries: String = (1..=100).map(|n| format!("&m=p99:{n}ms-avg:slow")).collect();
-    write!(stream, "GET /api/query?start=1704067200&ms{sub_queries} HTTP/1.1\r\n\r\n").expect("sending");
+    write!(stream, "GET {} HTTP/1.1\r\n\r\n", endless_query()).expect("sending");
     eventually("the query is listed", || running(tsd).len() > before);
     (stream, running(tsd)[before].clone())
 }
@@ -56,6 +62,13 @@ fn past_the_limit_a_query_gets_503_and_writes_do_not() {
     let _running = begin_endless_query(&tsd);
     tsd.get("/api/query?start=1704067200&m=sum:slow{host=h1}").assert_error(503, "tsd.limits.running_queries");
     assert_eq!(tsd.post("/api/put", json_points([1])).status, 204);
+}
+
+#[test]
+fn a_query_past_its_time_gets_408_and_frees_its_memory() {
+    let tsd = start(&["tsd.query.timeout=200"]);
+    tsd.get(&endless_query()).assert_error(408, "200 ms (tsd.query.timeout)");
+    eventually("its memory is released", || tsd.statistic("query.memory_bytes") == 0);
 }
 
 #[test]

@@ -77,13 +77,8 @@ fn misbehave(tsd: &Tsd) {
 }
 
 fn footprint(tsd: &Tsd) -> String {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", tsd.pid())).unwrap_or_default();
-    let mib = |field| {
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next()?.parse().ok()).unwrap_or(0)
-            >> 10
-    };
     let descriptors = std::fs::read_dir(format!("/proc/{}/fd", tsd.pid())).map_or(0, Iterator::count);
-    let (heap, mapped, peak): (u64, u64, u64) = (mib("RssAnon:"), mib("RssFile:"), mib("VmHWM:"));
+    let [heap, mapped, peak] = ["RssAnon", "RssFile", "VmHWM"].map(|field| tsd.memory_mib(field));
     format!("{heap} MiB of heap, {mapped} mapped, {peak} at the peak, {descriptors} descriptors")
 }
 
