@@ -3,20 +3,18 @@
 
 #![cfg_attr(fuzzing, no_main)]
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
+mod options;
+mod server;
 
-use tidemark_catalog::{SearchQuery, SeriesPattern};
-use tidemark_chart::{Chart, Line, Options, Side};
-use tidemark_model::Window;
+use std::sync::LazyLock;
 
 type Target = fn(&[u8]);
 
 const TARGETS: [(&str, Target); 7] = [
     ("ingest", tidemark::fuzz),
     ("query", tidemark_query::fuzz),
-    ("server", tidemark_server::fuzz),
-    ("options", options),
+    ("server", server::fuzz),
+    ("options", options::fuzz),
     ("store", tidemark_embedded::fuzz),
     ("cells", tidemark_schema::fuzz),
     ("rpc", |bytes| _ = tidemark_hbase_rpc::decode_untrusted(bytes)),
@@ -27,18 +25,6 @@ static CHOSEN: LazyLock<Target> = LazyLock::new(|| {
     let target = TARGETS.iter().find(|(known, _)| *known == name).map(|&(_, target)| target);
     target.unwrap_or_else(|| panic!("the target must be one of {:?}", TARGETS.map(|(name, _)| name)))
 });
-
-/// The small languages of parameters: searches, series patterns, Java's regular expressions and plot options.
-fn options(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    let _ = (text.parse::<SearchQuery>(), text.parse::<SeriesPattern>(), tidemark_model::java::regex(&text));
-    let params: HashMap<_, _> = text.split('&').filter_map(|param| param.split_once('=')).collect();
-    if let Ok(options) = Options::parse(|name| params.get(name).copied()) {
-        let line = |side| Line { label: "a".into(), side, points: vec![(0, -1.5), (40_000, 0.0), (60_000, 1e9)] };
-        let (window, lines) = (Window::new(0, 60_000), vec![line(Side::Left), line(Side::Right)]);
-        let _ = Chart { window, zone: jiff::tz::TimeZone::UTC, lines, notes: Vec::new(), options }.to_svg();
-    }
-}
 
 #[cfg(fuzzing)]
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| CHOSEN(bytes));

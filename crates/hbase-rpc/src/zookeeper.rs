@@ -33,10 +33,13 @@ pub(crate) async fn read_node(mut socket: TcpStream, path: &str) -> io::Result<O
     };
     let unwatched_path = [framed(path.as_bytes()), vec![0]].concat();
     socket.write_all(&[request(1, GET_DATA, &unwatched_path), request(2, CLOSE_SESSION, &[])].concat()).await?;
-    let mut reply = read_frame(&mut socket).await?;
+    let reply = read_frame(&mut socket).await?;
     // The answer is here already. Waiting only spares ZooKeeper a warning about a client that left early.
     let _ = read_frame(&mut socket).await;
+    node_in_reply(&reply, path)
+}
 
+pub(crate) fn node_in_reply(mut reply: &[u8], path: &str) -> io::Result<Option<Vec<u8>>> {
     let (_id, _transaction) = (reply.try_get_i32()?, reply.try_get_i64()?);
     match reply.try_get_i32()? {
         0 => {

@@ -21,7 +21,7 @@ pub struct Daemon {
     /// Where it listens.
     pub address: SocketAddr,
     pub host_name: String,
-    full_host_name: OnceCell<String>,
+    pub full_host_name: OnceCell<String>,
     pub started: Instant,
     /// Cancelled when the daemon is to stop.
     pub stopping: CancellationToken,

@@ -21,7 +21,7 @@ pub use access::Role;
 pub use access::credentials::{password_entry, token_entry};
 pub use api::about::version_text;
 #[doc(hidden)]
-pub use fuzz::fuzz;
+pub use fuzz::{fuzz, fuzz_connection};
 pub use listener::{Server, StartError, check_settings};
 pub use observe::logging;
 

@@ -36,6 +36,8 @@ pub use database::{Database, OpenError};
 pub use ingest::fuzz;
 pub use ingest::{Cause, Form, Ingest, Outcome, Reason, Refusal, echo_json_point, quote};
 pub use settings::ageing::{Age, AgeRule, RelativeError};
+#[doc(hidden)]
+pub use settings::fuzz_settings;
 pub use settings::{Backend, ByteSize, Declaration, LogFormat, Mode, Settings, SettingsError};
 pub use tidemark_catalog as catalog;
 pub use tidemark_model as model;

@@ -9,6 +9,7 @@ pub mod config;
 mod console;
 mod flags;
 pub mod fsck;
+mod fuzz;
 pub mod import;
 mod java_text;
 mod launch;
@@ -27,6 +28,8 @@ use tidemark::Database;
 
 pub use crate::console::{Console, OutputClosed, Terminal};
 pub use crate::flags::ConfigFlags;
+#[doc(hidden)]
+pub use crate::fuzz::fuzz;
 use crate::import::Input;
 pub use crate::launch::launch;
 pub use crate::relay::serve;

@@ -21,7 +21,7 @@ static SHARED: LazyLock<(Settings, Intake)> = LazyLock::new(|| {
     (settings, intake)
 });
 
-/// Reads `input` as every kind of line and body, and as settings. It must never panic.
+/// Reads `input` as every kind of line and body. It must never panic.
 pub fn fuzz(input: &[u8]) {
     let (settings, intake) = &*SHARED;
     let Intake { rules, fingerprints, cache, .. } = intake;
@@ -33,7 +33,6 @@ pub fn fuzz(input: &[u8]) {
         let _ = JsonBody::new(input, form, None).read(&mut adder, usize::MAX);
     }
     echo_json_point(input, 0);
-    let _ = crate::settings::parse_properties(input).map(Settings::from_pairs);
 }
 
 #[cfg(test)]
@@ -48,7 +47,6 @@ mod tests {
             r#"[{"metric":"m","timestamp":1704067200,"value":"1.5","tags":{"a":"b","c":"d"}},null] {"value":NaN}"#,
             r#"{"metric":"m","timestamp":1.7e9,"interval":"1h","aggregator":"sum","value":1,"tags":{"a":"\u00e9"}}"#,
             r#"{"metric":"m","timestamp":"1","buckets":{"0,1":5},"underflow":1,"id":0,"tags":{"a":1}}"#,
-            "tsd.limits.body_size = 64MiB\r\ntsd.mode:ro\\\n \\u0041\n# comment",
         ];
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..4000 {

@@ -4,6 +4,7 @@ pub(crate) mod ageing;
 mod declaration;
 mod declared;
 mod documents;
+mod fuzz;
 mod load;
 mod properties;
 mod unused;
@@ -14,7 +15,7 @@ use std::path::{Path, PathBuf};
 
 pub use declaration::Declaration;
 pub use declared::Settings;
-pub(crate) use properties::parse_properties;
+pub use fuzz::fuzz_settings;
 use tidemark_model::UidWidths;
 pub use value::{Backend, ByteSize, LogFormat, Mode};
 

@@ -3,7 +3,7 @@
 use std::str::Chars;
 
 /// Reads the keys and values of a file, in order.
-pub(crate) fn parse_properties(bytes: &[u8]) -> Result<Vec<(String, String)>, String> {
+pub(super) fn parse_properties(bytes: &[u8]) -> Result<Vec<(String, String)>, String> {
     let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n");
     let mut lines = text.split(['\n', '\r']).map(str::trim_start).zip(1..);
     let mut pairs = Vec::new();

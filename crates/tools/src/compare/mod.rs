@@ -1,7 +1,7 @@
 //! `tsdb compare`: asks two servers the same queries, and tells where their answers differ.
 
 mod grafana;
-mod requests;
+pub(crate) mod requests;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -72,7 +72,7 @@ pub fn open(path: &Path) -> io::Result<Box<dyn Read + Send>> {
     Ok(if path == Path::new(STANDARD_INPUT) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) })
 }
 
-fn decode(source: impl Read + Send + 'static) -> io::Result<impl Read + Send> {
+pub fn decode(source: impl Read + Send + 'static) -> io::Result<impl Read + Send> {
     let mut source = BufReader::with_capacity(PIECE_BYTES / 2, source);
     let bytes: Box<dyn Read + Send> = if source.fill_buf()?.starts_with(&GZIP_MAGIC) {
         Box::new(MultiGzDecoder::new(source))
@@ -94,7 +94,7 @@ impl<R: Read> Read for Counted<R> {
 }
 
 /// Each piece holds what one read gave, so that lines from a slow pipe are not kept waiting.
-struct Pieces<R> {
+pub struct Pieces<R> {
     /// `None` after the end.
     text: Option<BufReader<R>>,
     /// The start of a line whose end has not come.
@@ -102,7 +102,7 @@ struct Pieces<R> {
 }
 
 impl<R: Read> Pieces<R> {
-    fn new(text: R) -> Self {
+    pub fn new(text: R) -> Self {
         Self { text: Some(BufReader::with_capacity(PIECE_BYTES, text)), unfinished: Vec::new() }
     }
 

@@ -1,7 +1,7 @@
 //! `tsdb import`. Pieces of the input are parsed on every core, and stored in their order so that the later of two
 //! lines wins.
 
-mod input;
+pub(crate) mod input;
 
 use std::path::PathBuf;
 use std::sync::Arc;
