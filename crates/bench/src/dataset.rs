@@ -88,6 +88,14 @@ impl Dataset {
         builder.finish(Some(names))
     }
 
+    /// What is known of a tidy fleet's points without generating them all. The streams hold only the first interval.
+    pub fn outline(fleet: Fleet, steps: u64) -> Result<Self> {
+        let end_secs = i64::from(fleet.start_secs) + steps as i64 * i64::from(fleet.interval_secs);
+        let mut first = Self::generate(fleet, 1, 1)?;
+        first.metrics.values_mut().for_each(|metric| metric.points *= steps);
+        Ok(Self { points: first.points * steps, end_secs, ..first })
+    }
+
     pub fn read(path: &Path, connections: usize) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
         let text = match path.extension() {
@@ -109,6 +117,10 @@ impl Dataset {
 
     pub fn series(&self) -> usize {
         self.metrics.values().map(|metric| metric.series.len()).sum()
+    }
+
+    pub fn points_by_metric(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.metrics.iter().map(|(name, metric)| (name.as_str(), metric.points))
     }
 
     /// Each connection's points for the busy phase.

@@ -9,21 +9,37 @@ use ureq::{Agent, Body};
 
 use crate::server::PATIENCE;
 
-/// A path and its query string.
+/// A GET, unless it says otherwise.
 #[derive(Clone, Debug)]
 pub struct Request {
+    method: Method,
     path: String,
     parameters: Vec<(&'static str, String)>,
 }
 
+#[derive(Clone, Debug)]
+enum Method {
+    Get,
+    Delete,
+    Post(String),
+}
+
 impl Request {
     pub fn new(path: impl Into<String>) -> Self {
-        Self { path: path.into(), parameters: Vec::new() }
+        Self { method: Method::Get, path: path.into(), parameters: Vec::new() }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
         self.parameters.push((name, value.to_string()));
         self
+    }
+
+    pub fn post(path: &str, body: &Value) -> Self {
+        Self { method: Method::Post(body.to_string()), ..Self::new(path) }
+    }
+
+    pub fn deleting(self) -> Self {
+        Self { method: Method::Delete, ..self }
     }
 }
 
@@ -39,13 +55,20 @@ impl Client {
         Self { agent: config.build().new_agent(), base: format!("http://127.0.0.1:{port}") }
     }
 
-    pub fn get(&self, request: &Request) -> Result<Vec<u8>> {
+    pub fn send(&self, request: &Request) -> Result<Vec<u8>> {
+        let url = format!("{}{}", self.base, request.path);
         let parameters = request.parameters.iter().map(|(name, value)| (*name, value.as_str()));
-        body(self.agent.get(format!("{}{}", self.base, request.path)).query_pairs(parameters).call()?)
+        body(match &request.method {
+            Method::Get => self.agent.get(url).query_pairs(parameters).call(),
+            Method::Delete => self.agent.delete(url).query_pairs(parameters).call(),
+            Method::Post(json) => {
+                self.agent.post(url).query_pairs(parameters).content_type("application/json").send(json)
+            }
+        }?)
     }
 
-    pub fn get_json(&self, request: &Request) -> Result<Value> {
-        serde_json::from_slice(&self.get(request)?).context("the reply is not JSON")
+    pub fn json(&self, request: &Request) -> Result<Value> {
+        serde_json::from_slice(&self.send(request)?).context("the reply is not JSON")
     }
 }
 

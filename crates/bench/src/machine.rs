@@ -10,6 +10,8 @@ use std::{env, fs, thread};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::timing::median;
+
 const TMPFS_MAGIC: u32 = 0x0102_1994;
 const IN_PRIVATE_NETWORK: &str = "TIDEMARK_BENCH_IN_PRIVATE_NETWORK";
 
@@ -52,11 +54,6 @@ fn sync_latency(dir: &Path) -> Result<Duration> {
     Ok(median(times))
 }
 
-pub fn median(mut times: Vec<Duration>) -> Duration {
-    times.sort_unstable();
-    times[times.len() / 2]
-}
-
 /// The user and system time of all of a process's threads, past and present.
 pub fn cpu_time(pid: u32) -> Result<Duration> {
     let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
@@ -75,6 +72,18 @@ pub fn peak_memory_bytes(pid: u32) -> Result<u64> {
 pub fn disk_bytes(dir: &Path) -> u64 {
     let entries = walkdir::WalkDir::new(dir).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
     entries.filter(fs::Metadata::is_file).map(|file| file.len().min(file.blocks() * 512)).sum()
+}
+
+/// Makes the next read of any file under `dir` go to the disk.
+pub fn evict_from_page_cache(dir: &Path) -> Result<()> {
+    rustix::fs::sync();
+    for entry in walkdir::WalkDir::new(dir) {
+        let entry = entry?;
+        if entry.file_type().is_file() {
+            rustix::fs::fadvise(fs::File::open(entry.path())?, 0, None, rustix::fs::Advice::DontNeed)?;
+        }
+    }
+    Ok(())
 }
 
 fn field(path: &str, name: &str) -> Result<String> {

@@ -1,10 +1,13 @@
 //! Races a `tsdb` binary against other stores on loopback, and prints the results as Markdown tables.
 //!
-//! The sides run one after another, each on a fresh data directory. Whatever is sent is prepared before the clock
-//! starts, and no time is printed for a side that lost a point or whose answer has another shape than the first
-//! side's.
+//! The sides run one after another, each on a fresh data directory. Whatever fits in memory is prepared before the
+//! clock starts, and no time is printed for a side that lost a point or whose answer has another shape than the
+//! first side's.
 
+mod billion;
 mod dataset;
+mod features;
+mod feed;
 mod hbase;
 mod http;
 mod machine;
@@ -15,6 +18,7 @@ mod races;
 mod report;
 mod send;
 mod server;
+mod timing;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
@@ -22,7 +26,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Parser;
 
-use crate::options::{Data, Options};
+use crate::options::{Data, Options, Race};
 use crate::races::Track;
 
 fn main() -> Result<ExitCode> {
@@ -43,13 +47,19 @@ fn main() -> Result<ExitCode> {
     }
     let peers = options.peers();
     let mut first_side_finished = true;
-    for &data in &options.data {
+    for &data in options.data.iter().filter(|&&data| options.races(data).iter().any(Race::uses_data_set)) {
         let dataset = options.dataset(data)?;
         println!("## {dataset}\n");
         let track = Track { options: &options, dataset: &dataset, peers: &peers };
         for &race in options.races(data) {
             first_side_finished &= track.run(race)?;
         }
+    }
+    if options.race.contains(&Race::Features) {
+        first_side_finished &= races::run_on_tidemark(&options, "features", features::race)?;
+    }
+    if options.race.contains(&Race::Billion) {
+        first_side_finished &= races::run_on_tidemark(&options, "billion", billion::race)?;
     }
     Ok(if first_side_finished { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -15,6 +15,7 @@ const EXAMPLES: &str = "Examples:
   bench --tsdb target/release/tsdb --race telnet --quirks shuffled,millis
   bench --tsdb target/release/tsdb --race queries --phase merged --rows percentile,regexp
   bench --tsdb target/release/tsdb --hbase scripts/local-hbase
+  bench --tsdb target/release/tsdb --race features,billion
   bench --print --points 50000000 > fleet.put";
 
 /// Races time series stores on loopback. Each side is named by the path to its binary.
@@ -62,7 +63,7 @@ pub struct Options {
     /// When to run the queries
     #[arg(long, value_delimiter = ',', default_value = "fresh,merged,restarted,busy")]
     pub phase: Vec<Phase>,
-    /// Only the queries and /api/put rows whose names hold one of these words
+    /// Only the queries, features and /api/put rows whose names hold one of these words
     #[arg(long, value_delimiter = ',')]
     pub rows: Vec<String>,
     /// How many telnet connections carry the points
@@ -109,6 +110,17 @@ pub enum Race {
     Put,
     /// Queries, and start-up time
     Queries,
+    /// Expressions, histograms, annotations, deletes, /q and the commands, on a tidy fleet of two sizes. Only if named
+    Features,
+    /// The first answer after a stop and after kill -9, with a tidy fleet's billion points stored. Only if named
+    Billion,
+}
+
+impl Race {
+    /// The others make their own data.
+    pub fn uses_data_set(&self) -> bool {
+        !matches!(self, Self::Features | Self::Billion)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -164,17 +176,9 @@ impl Options {
         };
         let series = self.series.unwrap_or(series);
         let steps = self.points.map_or(steps, |points| points.div_ceil(series));
-        // Recent, as live data is, with room after it for the points of the busy phase.
-        let span_secs = steps * u64::from(interval_secs);
-        let now_secs = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
-        let start_secs = now_secs.saturating_sub(span_secs + span_secs / BUSY_SHARE as u64 + 120);
         let alignment_secs = if data == Data::Year { 86_400 } else { 3600 };
         let has = |quirk| self.quirks.contains(&quirk);
         let fleet = Fleet {
-            seed: self.seed,
-            hosts: series as usize / METRICS_PER_HOST,
-            start_secs: (start_secs / alignment_secs * alignment_secs) as u32,
-            interval_secs,
             shuffled: has(Quirk::Shuffled),
             millis: has(Quirk::Millis),
             full_precision: has(Quirk::Floats),
@@ -182,7 +186,29 @@ impl Options {
             churn: has(Quirk::Churn),
             late: has(Quirk::Late),
             name_padding: if has(Quirk::LongNames) { 40 } else { 0 },
+            ..self.recent_fleet(series, interval_secs, steps, alignment_secs)
         };
         (fleet, steps)
+    }
+
+    /// A fleet without quirks, of this size unless the options give another, and for how many intervals it reports.
+    pub fn tidy_fleet(&self, series: u64, points: u64) -> (Fleet, u64) {
+        let series = self.series.unwrap_or(series);
+        let steps = self.points.unwrap_or(points).div_ceil(series);
+        (self.recent_fleet(series, Fleet::default().interval_secs, steps, 3600), steps)
+    }
+
+    /// Recent, as live data is, with room after it for the points of the busy phase.
+    fn recent_fleet(&self, series: u64, interval_secs: u32, steps: u64, alignment_secs: u64) -> Fleet {
+        let span_secs = steps * u64::from(interval_secs);
+        let now_secs = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
+        let start_secs = now_secs.saturating_sub(span_secs + span_secs / BUSY_SHARE as u64 + 120);
+        Fleet {
+            seed: self.seed,
+            hosts: series as usize / METRICS_PER_HOST,
+            start_secs: (start_secs / alignment_secs * alignment_secs) as u32,
+            interval_secs,
+            ..Fleet::default()
+        }
     }
 }

@@ -33,12 +33,12 @@ impl Dialect {
         let count = match self {
             Self::OpenTsdb => {
                 let whole_days = Span { start: span.start / 86_400 * 86_400, ..span };
-                let reply = client.get_json(&whole_days.opentsdb([format!("sum:1d-count-zero:{metric}")]))?;
+                let reply = client.json(&whole_days.opentsdb([format!("sum:1d-count-zero:{metric}")]))?;
                 reply[0]["dps"].as_object().map(|days| days.values().filter_map(Value::as_f64).sum())
             }
             Self::PromQl => {
                 let query = format!("sum(count_over_time({}[{}s]))", selector(metric, ""), span.secs());
-                let reply = client.get_json(&span.instant(query))?;
+                let reply = client.json(&span.instant(query))?;
                 reply["data"]["result"][0]["value"][1].as_str().and_then(|count| count.parse::<f64>().ok())
             }
         };
@@ -64,8 +64,8 @@ impl Query {
 /// How much an answer holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shape {
-    results: usize,
-    points: usize,
+    pub results: usize,
+    pub points: usize,
 }
 
 impl Shape {

@@ -7,18 +7,18 @@ use anyhow::{Result, ensure};
 use foldhash::HashMap;
 
 use crate::dataset::Dataset;
-use crate::machine::{disk_bytes, median};
+use crate::machine::disk_bytes;
 use crate::options::{Options, Phase, Race};
-use crate::peers::Peer;
+use crate::peers::{Peer, Tidemark};
 use crate::queries::{self, Query, Shape};
 use crate::report::{Column, Figure, Report, grouped};
 use crate::send::{self, BUSY_POINTS_PER_SECOND, PUT_CONNECTIONS, Puts};
 use crate::server::Server;
+use crate::timing;
 
 /// Points a request, and the most points to send so.
 const PUT_SIZES: [(usize, usize); 2] = [(50, 2_000_000), (5000, 10_000_000)];
 const QUERY_BUDGET: Duration = Duration::from_millis(250);
-const MIN_QUERY_RUNS: usize = 3;
 
 pub struct Track<'a> {
     pub options: &'a Options,
@@ -27,7 +27,7 @@ pub struct Track<'a> {
 }
 
 impl Track<'_> {
-    /// Runs a race on every side and prints its tables. Says whether the first side finished every row.
+    /// Runs a race of the data set on every side and prints its tables. Says whether the first side finished every row.
     pub fn run(&self, race: Race) -> Result<bool> {
         let mut report = Report::new(self.peers.iter().map(|peer| peer.name()).collect());
         match race {
@@ -43,6 +43,7 @@ impl Track<'_> {
                     self.queries(&mut quiz, peer, home, column)
                 })?;
             }
+            Race::Features | Race::Billion => return Ok(true),
         }
         print!("{report}");
         Ok(report.first_side_finished())
@@ -54,22 +55,17 @@ impl Track<'_> {
         race: &str,
         mut run: impl FnMut(&dyn Peer, &Path, &mut Column<'_>) -> Result<()>,
     ) -> Result<()> {
-        for (side, peer) in self.peers.iter().enumerate() {
-            eprintln!("{}: {race}", peer.name());
-            let home = tempfile::tempdir_in(&self.options.dir)?;
-            let mut column = report.column(side);
-            if let Err(error) = run(peer.as_ref(), home.path(), &mut column) {
-                column.fail(race, &error);
-            }
-        }
-        Ok(())
+        let mut sides = self.peers.iter().map(Box::as_ref).enumerate();
+        sides.try_for_each(|(side, peer)| {
+            on_one_side(self.options, peer, race, report.column(side), |home, column| run(peer, home, column))
+        })
     }
 
     fn telnet(&self, peer: &dyn Peer, home: &Path, column: &mut Column<'_>) -> Result<()> {
         let server = Server::start(peer, home, self.dataset)?;
         let ingest = Ingest::time(&server, || send::telnet(&server, &self.dataset.streams))?;
         let peak_memory = server.peak_memory_bytes()?;
-        self.check_stored(&server, self.points_by_metric())?;
+        server.check_stored(self.dataset, self.dataset.points_by_metric())?;
         column.table(&format!("Telnet ingest over {} connections", self.dataset.streams.len()));
         ingest.report("", self.dataset.points, column);
         column.record("peak memory", Figure::Memory(peak_memory));
@@ -94,7 +90,7 @@ impl Track<'_> {
                 self.on_every_side(report, &name, |peer, home, column| {
                     let server = Server::start(peer, home, self.dataset)?;
                     let ingest = Ingest::time(&server, || puts.send(&server))?;
-                    self.check_stored(&server, sent())?;
+                    server.check_stored(self.dataset, sent())?;
                     column.table(&format!("/api/put over {PUT_CONNECTIONS} connections"));
                     ingest.report(&format!("{name}: "), sent().map(|(_, points)| points).sum(), column);
                     Ok(())
@@ -109,7 +105,7 @@ impl Track<'_> {
         let mut server = Server::start(peer, home, self.dataset)?;
         send::telnet(&server, &self.dataset.streams)?;
         peer.await_visible(&server)?;
-        self.check_stored(&server, self.points_by_metric())?;
+        server.check_stored(self.dataset, self.dataset.points_by_metric())?;
         if wanted(Phase::Fresh) {
             quiz.ask(&server, "Queries on fresh data", Runs::Repeated, column);
         }
@@ -134,18 +130,39 @@ impl Track<'_> {
         process.into_iter().for_each(|(name, figure)| column.record(name, figure));
         Ok(())
     }
+}
 
-    fn points_by_metric(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.dataset.metrics.iter().map(|(name, metric)| (name.as_str(), metric.points))
+/// Runs a race that makes its own data and that only Tidemark can run, and prints its tables. Says whether the first
+/// side finished every row.
+pub fn run_on_tidemark(
+    options: &Options,
+    race: &str,
+    run: fn(&Options, &Tidemark, &Path, &mut Column<'_>) -> Result<()>,
+) -> Result<bool> {
+    let sides: Vec<_> = options.tsdb.iter().cloned().map(Tidemark).collect();
+    ensure!(!sides.is_empty(), "--race {race} needs --tsdb");
+    let mut report = Report::new(sides.iter().map(Peer::name).collect());
+    for (side, peer) in sides.iter().enumerate() {
+        on_one_side(options, peer, race, report.column(side), |home, column| run(options, peer, home, column))?;
     }
+    print!("{report}");
+    Ok(report.first_side_finished())
+}
 
-    fn check_stored<'a>(&self, server: &Server<'_>, sent: impl Iterator<Item = (&'a str, u64)>) -> Result<()> {
-        for (metric, points) in sent {
-            let stored = server.peer.dialect().count_points(&server.http, self.dataset, metric)?;
-            ensure!(stored == points, "it holds {stored} of the {points} points of {metric}");
-        }
-        Ok(())
+/// Gives `run` a new directory, and notes its failure in the column.
+fn on_one_side(
+    options: &Options,
+    peer: &dyn Peer,
+    race: &str,
+    mut column: Column<'_>,
+    run: impl FnOnce(&Path, &mut Column<'_>) -> Result<()>,
+) -> Result<()> {
+    eprintln!("{}: {race}", peer.name());
+    let home = tempfile::tempdir_in(&options.dir)?;
+    if let Err(error) = run(home.path(), &mut column) {
+        column.fail(race, &error);
     }
+    Ok(())
 }
 
 /// What taking points cost a side.
@@ -199,19 +216,16 @@ impl Quiz {
             let Some(request) = query.request(server.peer.dialect()) else { continue };
             let mut time = || {
                 let started = Instant::now();
-                let reply = server.http.get(request)?;
+                let reply = server.http.send(request)?;
                 let first_time = started.elapsed();
                 let shape = Shape::of(&serde_json::from_slice(&reply)?)?;
                 ensure!(!shape.is_empty(), "the answer is empty");
                 let expected = *self.shapes.entry(query.name.clone()).or_insert(shape);
                 ensure!(shape.agrees_with(expected), "the answer has {shape}, but the first had {expected}");
-                let (mut times, started) = (Vec::new(), Instant::now());
-                while runs == Runs::Repeated && (times.len() < MIN_QUERY_RUNS || started.elapsed() < QUERY_BUDGET) {
-                    let started = Instant::now();
-                    server.http.get(request)?;
-                    times.push(started.elapsed());
+                match runs {
+                    Runs::First => Ok(first_time),
+                    Runs::Repeated => timing::repeated(QUERY_BUDGET, || server.http.send(request)),
                 }
-                Ok(if times.is_empty() { first_time } else { median(times) })
             };
             match time() {
                 Ok(time) => column.record(&query.name, Figure::Time(time)),

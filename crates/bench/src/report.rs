@@ -11,6 +11,8 @@ pub enum Figure {
     Time(Duration),
     Memory(u64),
     Ratio(f64),
+    /// How many times as long more work takes. A slow start makes it small, so no side leads by it.
+    Growth(f64),
 }
 
 impl Figure {
@@ -19,7 +21,7 @@ impl Figure {
             Self::Rate(rate) => rate.recip(),
             Self::Time(time) => time.as_secs_f64(),
             Self::Memory(bytes) => bytes as f64,
-            Self::Ratio(ratio) => ratio,
+            Self::Ratio(ratio) | Self::Growth(ratio) => ratio,
         }
     }
 }
@@ -32,6 +34,7 @@ impl fmt::Display for Figure {
             Self::Time(time) => (time.as_secs_f64() * 1e3, " ms"),
             Self::Memory(bytes) => (bytes as f64 / f64::from(1 << 20), " MiB"),
             Self::Ratio(ratio) => (ratio, ""),
+            Self::Growth(growth) => (growth, "x"),
         };
         let decimals = (2.0 - number.log10().floor()).clamp(0.0, 4.0) as usize;
         write!(formatter, "{number:.decimals$}{unit}")
@@ -109,7 +112,7 @@ impl Column<'_> {
 /// How many times better the first side is than the best of the others.
 fn lead(figures: &[Option<Figure>]) -> Option<f64> {
     let best_other = figures[1..].iter().flatten().map(|figure| figure.cost()).min_by(f64::total_cmp)?;
-    Some(best_other / figures[0]?.cost())
+    figures[0].filter(|first| !matches!(first, Figure::Growth(_))).map(|first| best_other / first.cost())
 }
 
 impl fmt::Display for Report {

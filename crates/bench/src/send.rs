@@ -20,7 +20,7 @@ pub const BUSY_POINTS_PER_SECOND: u32 = 100_000;
 const VERSION_LINES: usize = 2;
 const BUSY_BURSTS_PER_SECOND: u32 = 100;
 
-fn connect(port: u16) -> Result<TcpStream> {
+pub fn connect(port: u16) -> Result<TcpStream> {
     let socket = TcpStream::connect((Ipv4Addr::LOCALHOST, port))?;
     socket.set_nodelay(true)?;
     socket.set_read_timeout(Some(PATIENCE))?;

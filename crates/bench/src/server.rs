@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -32,7 +32,7 @@ pub struct Server<'a> {
 impl<'a> Server<'a> {
     /// Starts a side on the data under `home`, and waits until it answers.
     pub fn start(peer: &'a dyn Peer, home: &Path, dataset: &Dataset) -> Result<Self> {
-        let data_dir = home.join("data");
+        let data_dir = Self::data_dir(home);
         let Launch { mut command, telnet_port, put_port, query_port } = peer.launch(&data_dir, dataset)?;
         let log_path = home.join("output.log");
         let log = File::create(&log_path)?;
@@ -46,10 +46,28 @@ impl<'a> Server<'a> {
                 bail!("it ended with {status}: {}", fs::read_to_string(&log_path)?.lines().last().unwrap_or_default());
             }
             let is_listening = |port| TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok();
-            Ok(server.http.get(&peer.dialect().ping()).is_ok() && is_listening(telnet_port) && is_listening(put_port))
+            Ok(server.http.send(&peer.dialect().ping()).is_ok() && is_listening(telnet_port) && is_listening(put_port))
         })?;
         server.start_up = started.elapsed();
         Ok(server)
+    }
+
+    pub fn data_dir(home: &Path) -> PathBuf {
+        home.join("data")
+    }
+
+    /// How many points of a metric it holds in the data set's time.
+    pub fn count_points(&self, dataset: &Dataset, metric: &str) -> Result<u64> {
+        self.peer.dialect().count_points(&self.http, dataset, metric)
+    }
+
+    /// Checks that it holds exactly this many points of each metric.
+    pub fn check_stored<'m>(&self, dataset: &Dataset, sent: impl Iterator<Item = (&'m str, u64)>) -> Result<()> {
+        for (metric, points) in sent {
+            let stored = self.count_points(dataset, metric)?;
+            ensure!(stored == points, "it holds {stored} of the {points} points of {metric}");
+        }
+        Ok(())
     }
 
     pub fn cpu_time(&self) -> Result<Duration> {
@@ -72,6 +90,14 @@ impl Drop for Server<'_> {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// Runs a command, which must succeed.
+pub fn run_to_end(command: &mut Command) -> Result<()> {
+    let output = command.output().with_context(|| format!("cannot run {}", command.get_program().display()))?;
+    let (name, remarks) = (command.get_args().next().unwrap_or_default(), String::from_utf8_lossy(&output.stderr));
+    ensure!(output.status.success(), "{}: {}", name.display(), remarks.trim());
+    Ok(())
 }
 
 /// Distinct ports that nothing listens on.

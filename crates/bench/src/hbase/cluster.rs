@@ -47,7 +47,7 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// What a daemon of either kind needs to write to a data table, or to read it. All share one table of names.
+    /// What a daemon of either kind needs to write to a data table, or to read it. By default all share their names.
     pub fn settings(&self, table: &str) -> Vec<String> {
         vec![
             format!("tsd.storage.hbase.zk_quorum={}", self.quorum),
@@ -55,18 +55,6 @@ impl Cluster {
             "tsd.core.auto_create_metrics=true".into(),
             "tsd.storage.enable_compaction=false".into(),
         ]
-    }
-
-    /// Runs a command of `tsdb` on a data table.
-    pub fn tool(&self, table: &str, arguments: &[&str]) -> Result<()> {
-        let settings = self.settings(table).into_iter().map(|setting| format!("--set={setting}"));
-        let output = Command::new(&self.tsdb).args(arguments).args(settings).output()?;
-        ensure!(output.status.success(), "tsdb {}: {}", arguments[0], String::from_utf8_lossy(&output.stderr).trim());
-        Ok(())
-    }
-
-    pub fn create(&self, table: &str) -> Result<()> {
-        self.tool(table, &["init-tables", "--compression=none"])
     }
 
     pub fn flush(&self, table: &str) -> Result<()> {

@@ -9,12 +9,13 @@ use super::cluster::Cluster;
 use super::daemon::Daemon;
 use super::{JAVA, TIDEMARK};
 use crate::dataset::Dataset;
-use crate::machine::median;
 use crate::options::{Options, Race};
 use crate::report::{Figure, Report, grouped};
 use crate::send::{self, PUT_CONNECTIONS, Puts};
 use crate::server::Server;
+use crate::timing::median;
 
+const PACKS: &str = "tsd.storage.hbase.pack_cells";
 const LIVE_SERIES: u64 = 20_000;
 const POINTS_IN_HEAT: u64 = 800_000;
 /// A backfill replays this share of the series, for that much longer.
@@ -57,10 +58,10 @@ pub fn race(cluster: &Cluster, options: &Options, wants: impl Fn(Race) -> bool, 
         anyhow::Ok(dataset)
     };
     let daemons = [(TIDEMARK, "single", false), (JAVA, "java", false), (TIDEMARK, "packed", true)]
-        .map(|(side, table, packs)| Daemon { cluster, side, table, packs });
+        .map(|(side, table, packs)| Daemon::create(cluster, side, table.into(), vec![format!("{PACKS}={packs}")]));
+    let daemons = daemons.into_iter().collect::<Result<Vec<_>>>()?;
     let (any_dataset, mut runners) = (next_dataset(series, 1)?, Vec::new());
     for daemon in &daemons {
-        cluster.create(daemon.table)?;
         runners.push(Runner { daemon, server: daemon.start(&any_dataset)?, heats: Vec::new() });
     }
 

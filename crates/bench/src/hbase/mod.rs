@@ -5,16 +5,19 @@
 
 mod cluster;
 mod daemon;
+mod features;
 mod ingest;
 mod queries;
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use self::cluster::Cluster;
+use self::daemon::Daemon;
 use crate::options::{Options, Race};
 use crate::report::Report;
+use crate::server::run_to_end;
 
 /// The columns of the report.
 const TIDEMARK: usize = 0;
@@ -23,10 +26,11 @@ const JAVA: usize = 1;
 /// Runs the races and prints their tables. Says whether Tidemark finished every row.
 pub fn run(options: &Options, local_hbase: &Path) -> Result<bool> {
     let tsdb = options.tsdb.first().context("--hbase needs --tsdb")?;
+    ensure!(!options.race.contains(&Race::Billion), "--race billion is for the embedded store");
     let cluster = Cluster::start(local_hbase, tsdb, &options.dir)?;
     // Row keys have their tags in the order of these UIDs.
-    cluster.create("tsdb")?;
-    cluster.tool("tsdb", &["uid", "assign", "tagk", "site", "host", "dc", "rack", "service", "env"])?;
+    let mut uid = Daemon::create(&cluster, TIDEMARK, "tsdb".into(), Vec::new())?.tsdb("uid");
+    run_to_end(uid.args(["assign", "tagk", "site", "host", "dc", "rack", "service", "env"]))?;
     let wants = |race| options.race.is_empty() || options.race.contains(&race);
     let mut report = Report::new(vec!["Tidemark".into(), "Java OpenTSDB".into()]);
     if wants(Race::Telnet) || wants(Race::Put) {
@@ -34,6 +38,9 @@ pub fn run(options: &Options, local_hbase: &Path) -> Result<bool> {
     }
     if wants(Race::Queries) {
         queries::race(&cluster, options, &mut report)?;
+    }
+    if options.race.contains(&Race::Features) {
+        features::race(&cluster, options, &mut report)?;
     }
     print!("{report}");
     Ok(report.first_side_finished())

@@ -1,6 +1,6 @@
 //! Dashboard queries, which both sides answer from the same rows, in each state that rows pass through.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use tidemark_fleet::{Fleet, GAUGE};
@@ -10,12 +10,11 @@ use super::daemon::Daemon;
 use super::{JAVA, TIDEMARK};
 use crate::dataset::{Dataset, Line, pairs};
 use crate::http::Request;
-use crate::machine::median;
 use crate::options::Options;
 use crate::queries::Shape;
 use crate::report::{Figure, Report};
-use crate::send;
-use crate::server::Server;
+use crate::server::{Server, run_to_end};
+use crate::{send, timing};
 
 const TABLE: &str = "queried";
 const HOSTS: u64 = 400;
@@ -24,7 +23,6 @@ const HOURS: i64 = 6;
 const SITED_GAUGE: &str = "sited.cpu.user";
 /// Each side answers each query for this long unmeasured, and then for as long measured.
 const TURN: Duration = Duration::from_millis(400);
-const MIN_RUNS: usize = 3;
 /// How often all queries are gone through before the first figure, for the JVMs' compilers.
 const WARM_UP_PASSES: usize = 2;
 
@@ -53,8 +51,8 @@ pub fn race(cluster: &Cluster, options: &Options, report: &mut Report) -> Result
     });
     let queries: Vec<_> = queries.collect();
 
-    cluster.create(TABLE)?;
-    let daemons = [TIDEMARK, JAVA].map(|side| Daemon { cluster, side, table: TABLE, packs: false });
+    let daemon = |side| Daemon::create(cluster, side, TABLE.into(), Vec::new());
+    let daemons = [daemon(TIDEMARK)?, daemon(JAVA)?];
     let servers = [daemons[TIDEMARK].start(&dataset)?, daemons[JAVA].start(&dataset)?];
     let (older, latest) = split_lines(&dataset, end_secs - 3600);
     send::telnet(&servers[TIDEMARK], &[older])?;
@@ -67,7 +65,7 @@ pub fn race(cluster: &Cluster, options: &Options, report: &mut Report) -> Result
     let mut ask = |state: &str| {
         eprintln!("Queries: {state}");
         for (name, request) in &queries {
-            let shapes = servers.iter().map(|server| Shape::of(&server.http.get_json(request)?));
+            let shapes = servers.iter().map(|server| Shape::of(&server.http.json(request)?));
             let shapes = shapes.collect::<Result<Vec<_>>>()?;
             ensure!(
                 !shapes[0].is_empty() && shapes[0].agrees_with(shapes[1]),
@@ -87,7 +85,7 @@ pub fn race(cluster: &Cluster, options: &Options, report: &mut Report) -> Result
     };
     ask("uncompacted, the last hour still in HBase's memory")?;
     cluster.flush(TABLE)?;
-    cluster.tool(TABLE, &["fsck", "--full-scan", "--fix", "--compact"])?;
+    run_to_end(daemons[TIDEMARK].tsdb("fsck").args(["--full-scan", "--fix", "--compact"]))?;
     ask("compacted, with the tombstones still there")?;
     cluster.flush(TABLE)?;
     cluster.major_compact(TABLE)?;
@@ -108,11 +106,5 @@ fn split_lines(dataset: &Dataset, boundary_secs: i64) -> (String, String) {
 
 /// The median time of one turn's runs.
 fn repeat(server: &Server<'_>, request: &Request) -> Result<Duration> {
-    let (mut times, turn) = (Vec::new(), Instant::now());
-    while times.len() < MIN_RUNS || turn.elapsed() < TURN {
-        let started = Instant::now();
-        server.http.get(request)?;
-        times.push(started.elapsed());
-    }
-    Ok(median(times))
+    timing::repeated(TURN, || server.http.send(request))
 }

@@ -6,6 +6,7 @@ mod victoria_metrics;
 
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use anyhow::Result;
 
@@ -40,6 +41,11 @@ pub trait Peer {
     /// Whether it answers telnet's `version`, and only after the lines before it.
     fn answers_telnet(&self) -> bool {
         true
+    }
+
+    /// For how long it must repeat a request before it is at full speed.
+    fn warm_up(&self) -> Duration {
+        Duration::ZERO
     }
 
     /// Processes besides its own whose CPU time counts, such as a database behind it.

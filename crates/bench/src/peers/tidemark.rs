@@ -1,14 +1,23 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{Launch, Peer};
 use crate::dataset::Dataset;
-use crate::server::{Server, free_ports};
+use crate::features;
+use crate::server::{Server, free_ports, run_to_end};
 
 /// The path of a `tsdb` binary.
 pub struct Tidemark(pub PathBuf);
+
+impl Tidemark {
+    pub fn command(&self, name: &str, data_dir: &Path) -> Command {
+        let mut command = Command::new(&self.0);
+        command.args([name, "--data-dir"]).arg(data_dir);
+        command
+    }
+}
 
 impl Peer for Tidemark {
     fn name(&self) -> String {
@@ -17,15 +26,13 @@ impl Peer for Tidemark {
 
     fn launch(&self, data_dir: &Path, _: &Dataset) -> Result<Launch> {
         let [port] = free_ports()?;
-        let mut command = Command::new(&self.0);
-        command.args(["tsd", &format!("--port={port}"), "--data-dir"]).arg(data_dir);
+        let mut command = self.command("tsd", data_dir);
+        command.arg(format!("--port={port}")).args(features::SETTINGS.map(|setting| format!("--set={setting}")));
         Ok(Launch { command, telnet_port: port, put_port: port, query_port: port })
     }
 
     /// This is the full merge, which the other sides' ingest is not charged for.
     fn compress(&self, server: &Server<'_>) -> Result<()> {
-        let output = Command::new(&self.0).args(["compact", "--data-dir"]).arg(&server.data_dir).output()?;
-        ensure!(output.status.success(), "tsdb compact: {}", String::from_utf8_lossy(&output.stderr).trim());
-        Ok(())
+        run_to_end(&mut self.command("compact", &server.data_dir))
     }
 }

@@ -51,7 +51,7 @@ impl Peer for VictoriaMetrics {
     }
 
     fn await_visible(&self, server: &Server<'_>) -> Result<()> {
-        server.http.get(&Request::new("/internal/force_flush")).map(drop)
+        server.http.send(&Request::new("/internal/force_flush")).map(drop)
     }
 
     /// Making points visible compresses them. What remains are the merges that it has chosen to start, whose end
@@ -65,7 +65,7 @@ impl Peer for VictoriaMetrics {
     }
 
     fn merge(&self, server: &Server<'_>) -> Result<()> {
-        server.http.get(&Request::new("/internal/force_merge"))?;
+        server.http.send(&Request::new("/internal/force_merge"))?;
         thread::sleep(METRICS_MAX_AGE);
         wait_until("its forced merge ends", || is_idle(server, "vm_active_force_merges"))?;
         wait_until("its merges end", || is_idle(server, "vm_active_merges"))
@@ -73,6 +73,6 @@ impl Peer for VictoriaMetrics {
 }
 
 fn is_idle(server: &Server<'_>, gauge: &str) -> Result<bool> {
-    let metrics = String::from_utf8(server.http.get(&Request::new("/metrics"))?)?;
+    let metrics = String::from_utf8(server.http.send(&Request::new("/metrics"))?)?;
     Ok(metrics.lines().filter(|line| line.starts_with(gauge)).all(|line| line.ends_with(" 0")))
 }
