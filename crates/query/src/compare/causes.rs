@@ -91,7 +91,9 @@ impl Causes {
                 let is_unsafe = ["Deleting data is not enabled", "No such fill policy: 'scalar'"]
                     .iter()
                     .any(|words| message.contains(words));
+                let of_joins = if self.returns_outputs() { Difference::Expressions } else { Difference::Functions };
                 return when(is_about_time, Difference::Times)
+                    .or(when(message.contains("Ambiguous join"), of_joins))
                     .or(when(is_unsafe || matches!(status, 401 | 403 | 408 | 413), Difference::Refusals));
             }
             Symptom::MoreTags => Some(Difference::CommonTags),

@@ -93,7 +93,7 @@ async fn apply(run: &Arc<Run>, expression: Expression, inputs: Vec<Arc<Operand>>
             let only = expression.joins_on_filtered_keys.then_some(&input.filtered_keys[..]);
             (&input.series[..], JoinKey { only, aggregated_keys: expression.joins_on_aggregated_keys })
         });
-        let mut matches = join(&keyed.collect::<Vec<_>>());
+        let mut matches = join(&keyed.collect::<Vec<_>>())?;
         if expression.is_intersection && !matches.is_empty() {
             matches.retain(|matched| matched.iter().all(Option::is_some));
             if matches.is_empty() {

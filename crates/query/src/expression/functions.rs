@@ -139,7 +139,7 @@ impl Arithmetic {
     /// Combines the series that have the same tags, time by time. Whatever is missing counts as zero.
     fn combine(self, run: &Run, inputs: &[Vec<AnswerSeries>]) -> Result<Vec<AnswerSeries>> {
         let key = JoinKey { only: None, aggregated_keys: false };
-        let matches = join(&inputs.iter().map(|input| (&input[..], key)).collect::<Vec<_>>());
+        let matches = join(&inputs.iter().map(|input| (&input[..], key)).collect::<Vec<_>>())?;
         let results = matches.iter().map(|matched| {
             let times = all_times(matched.iter().flatten().copied());
             run.check()?;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use tidemark_model::{Uid, Window};
+use tidemark_model::{Result, Uid, Window};
 
 use crate::merge::union;
-use crate::{AnswerSeries, Points};
+use crate::{AnswerSeries, Points, invalid};
 
 /// Which tags say that two series belong together.
 #[derive(Clone, Copy)]
@@ -34,15 +34,30 @@ impl JoinKey<'_> {
     }
 }
 
-/// For each distinct key, in order, the series that each input has for it.
-pub(super) fn join<'a>(inputs: &[(&'a [AnswerSeries], JoinKey<'_>)]) -> Vec<Vec<Option<&'a AnswerSeries>>> {
+/// For each distinct key, in order, the series that each input has for it. Two series of one input may share a key only
+/// if there is no other input, since nothing says which of them a partner belongs to.
+pub(super) fn join<'a>(inputs: &[(&'a [AnswerSeries], JoinKey<'_>)]) -> Result<Vec<Vec<Option<&'a AnswerSeries>>>> {
     let mut matches = BTreeMap::new();
     for (position, (all, key)) in inputs.iter().enumerate() {
-        for series in *all {
-            matches.entry(key.of(series)).or_insert_with(|| vec![None; inputs.len()])[position] = Some(series);
+        for (ordinal, series) in all.iter().enumerate() {
+            let key = (key.of(series), if inputs.len() == 1 { ordinal } else { 0 });
+            let matched = matches.entry(key).or_insert_with(|| vec![None; inputs.len()]);
+            if let Some(twin) = matched[position].replace(series) {
+                return Err(invalid(format!(
+                    "Ambiguous join: {} and {} are in one input and agree in every tag that it is joined on. \
+                     Aggregate them, or join on a tag that tells them apart",
+                    name(twin),
+                    name(series)
+                )));
+            }
         }
     }
-    matches.into_values().collect()
+    Ok(matches.into_values().collect())
+}
+
+fn name(series: &AnswerSeries) -> String {
+    let tags: Vec<_> = series.tags.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    format!("{}{{{}}}", series.metric, tags.join(","))
 }
 
 /// Every time at which one of the series has a point.
