@@ -1,10 +1,14 @@
 //! Changes to annotations that depend on what is stored.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use futures::{StreamExt, TryStreamExt, stream};
 use tidemark_model::{Annotation, AnnotationScope, Result, SeriesKey, Timestamp, Window};
 
 use crate::Catalog;
+
+/// On HBase each series is a round trip.
+const SERIES_AT_ONCE: usize = 16;
 
 /// What identifies an annotation: its series (`None` for a global one) and its start.
 pub type AnnotationId = (Option<SeriesKey>, Timestamp);
@@ -32,9 +36,9 @@ impl Catalog {
             *span = Window::new(span.start_ms.min(start.ms()), span.end_ms.max(start.ms() + 1));
         }
         let _exclusive = self.annotating.lock().await;
+        let spans = Vec::from_iter(spans);
         let mut stored = BTreeMap::new();
-        for (series, span) in spans {
-            let notes = self.store.annotations(scope(series), span).await?;
+        for (&(series, _), notes) in spans.iter().zip(self.annotations_of_each(&spans).await?) {
             stored.extend(notes.into_iter().map(|note| ((series, note.start.ms()), note)));
         }
         let mut changed = BTreeMap::new();
@@ -53,13 +57,15 @@ impl Catalog {
     /// Removes the annotations of these series (`None` for the global ones) that start in the window, and counts them.
     pub async fn delete_annotations(&self, series: &[Option<SeriesKey>], window: Window) -> Result<usize> {
         let _exclusive = self.annotating.lock().await;
-        let mut doomed = Vec::new();
-        for series in series.iter().collect::<std::collections::BTreeSet<_>>() {
-            doomed.extend(
-                self.store.annotations(scope(series), window).await?.into_iter().map(|note| (note.series, note.start)),
-            );
-        }
+        let spans: Vec<_> = BTreeSet::from_iter(series).into_iter().map(|series| (series, window)).collect();
+        let notes = self.annotations_of_each(&spans).await?.into_iter().flatten();
+        let doomed: Vec<_> = notes.map(|note| (note.series, note.start)).collect();
         self.store.delete_annotations(&doomed).await?;
         Ok(doomed.len())
+    }
+
+    async fn annotations_of_each(&self, spans: &[(&Option<SeriesKey>, Window)]) -> Result<Vec<Vec<Annotation>>> {
+        let reads: Vec<_> = spans.iter().map(|&(series, span)| self.store.annotations(scope(series), span)).collect();
+        stream::iter(reads).buffered(SERIES_AT_ONCE).try_collect().await
     }
 }
