@@ -27,7 +27,7 @@ use crate::answer::{Numbers, Points};
 use crate::group::Absorb;
 use crate::number::{Number, Scalar};
 use crate::plan::Plan;
-use crate::run::{INLINE_WORK, Meter};
+use crate::run::{INLINE_WORK, Meter, Run};
 
 /// With more series than this, sums of stand-ins go through [`Ramps`].
 const FEW_SERIES: usize = 16;
@@ -139,7 +139,7 @@ impl<V: Scalar> Gathered<V> {
     }
 
     /// Finds the result's times. That is all there is to do for a fold, or for a series on its own.
-    pub(crate) fn prepare(self, plan: &Plan) -> Prepared<V> {
+    pub(crate) fn prepare(self, plan: &Plan, run: &Run) -> Result<Prepared<V>> {
         let mut tracks = self.tracks;
         if let (Some(mut fold), Some(buckets)) = (self.fold, &plan.buckets) {
             let axis = buckets.axis();
@@ -153,7 +153,7 @@ impl<V: Scalar> Gathered<V> {
                 times = times.iter().zip(&has_point).filter(|(_, kept)| **kept).map(|(time, _)| *time).collect();
                 values = values.into_iter().zip(has_point).filter_map(|(value, kept)| kept.then_some(value)).collect();
             }
-            return Prepared::Done(Points::new(times, V::into_numbers(values, false)));
+            return Ok(Prepared::Done(Points::new(times, V::into_numbers(values, false))));
         }
 
         let times_of = |tracks: &[Track<V>], range| union(tracks.iter().map(|track| &track.times), range);
@@ -172,12 +172,16 @@ impl<V: Scalar> Gathered<V> {
         if tracks.len() == 1 && tracks[0].weight == 1.0 && plan.function.keeps_a_lone_value() {
             let track = tracks.remove(0);
             let inside = positions_within(&track.times, range);
-            return Prepared::Done(Points::new(times, track.into_numbers(inside)));
+            // Tracks share their times, but a result that leaves some out has a copy of its own.
+            if !Arc::ptr_eq(&times, &track.times) && Arc::strong_count(&track.times) > 1 {
+                run.charge(size_of_val(&*times))?;
+            }
+            return Ok(Prepared::Done(Points::new(times, track.into_numbers(inside))));
         }
         if plan.function.is_ordered() {
             tracks.sort_by(|left, right| left.order.cmp(&right.order));
         }
-        Prepared::Tiles(Merge { tracks, axis: Axis::new(times), function: plan.function, stand_in: plan.stand_in })
+        Ok(Prepared::Tiles(Merge { tracks, axis: Axis::new(times), function: plan.function, stand_in: plan.stand_in }))
     }
 }
 

@@ -83,7 +83,7 @@ impl Reading {
         let work = groups.iter().map(|group| group.data.work() + WORK_PER_SERIES / 4).sum();
         let (plan, run) = (self.plan.clone(), self.run.clone());
         let prepare = move |Group { members, data, .. }: Group<Gathered<V>>| {
-            let prepared = match data.prepare(&plan) {
+            let prepared = match data.prepare(&plan, &run)? {
                 Prepared::Tiles(merge) if merge.work() <= INLINE_WORK => {
                     run.charge(merge.result_bytes())?;
                     Prepared::Done(

@@ -46,6 +46,8 @@ fn series_points_and_bytes_read() {
 fn memory_of_one_query_and_filled_buckets() {
     let tsd = start(&["tsd.query.limits.memory=16M"]);
     tsd.get(&target(40_000, "sum:1s-sum-zero:many{host=*}")).assert_error(413, "tsd.query.limits.memory");
+    // The values of these results would fit, but not with their times.
+    tsd.get(&target(1500, "sum:1s-sum-zero:many{host=*}")).assert_error(413, "tsd.query.limits.memory");
     assert_eq!(tsd.get(&target(40_000, "sum:1s-sum-zero:few{host=*}")).status, 200);
     tsd.get(&target(1_000_000_000, "sum:1s-sum-zero:few")).assert_error(413, "4000000");
 }
