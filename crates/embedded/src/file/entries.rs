@@ -1,6 +1,7 @@
 //! One page of keys and values, in order of key. A key leaves out what it shares with the one before, except at the
 //! restarts, which a search bisects.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -35,7 +36,7 @@ impl EntriesWriter {
             self.restarts.push(self.bytes.len() as u16);
             0
         } else {
-            key.iter().zip(&self.last_key).take_while(|(a, b)| a == b).count()
+            compare(key, &self.last_key).0
         };
         self.bytes.put_varint(shared as u64);
         self.bytes.put_bytes(&key[shared..]);
@@ -88,33 +89,88 @@ impl EntriesCursor {
     /// Moves to the next entry, and says whether there is one.
     #[inline]
     pub fn advance(&mut self) -> Decoded<bool> {
+        let Some((shared, rest)) = self.step()? else { return Ok(false) };
+        self.key.truncate(shared);
+        self.key.extend_from_slice(&self.page[rest]);
+        Ok(true)
+    }
+
+    /// Moves on but for the key, and says how much of that is shared with the one before and where its rest is.
+    #[inline(always)]
+    fn step(&mut self) -> Decoded<Option<(usize, Range<usize>)>> {
         if self.next >= self.end {
-            return Ok(false);
+            return Ok(None);
         }
         let mut reader = Reader(&self.page[self.next..self.end]);
-        self.key.truncate(reader.narrow()?);
-        self.key.extend_from_slice(reader.bytes()?);
+        let (shared, rest) = (reader.narrow()?, reader.bytes()?.len());
+        let key_end = self.end - reader.0.len();
         let length = reader.narrow::<usize>()?.checked_sub(1);
         reader.take(length.unwrap_or(0))?;
         self.next = self.end - reader.0.len();
         self.value = length.map(|length| self.next - length..self.next);
-        Ok(true)
+        Ok(Some((shared, key_end - rest..key_end)))
     }
 
-    /// Moves to the first entry at or after a key, and says whether there is one.
+    /// Moves to the first entry at or after a key, and says whether there is one. If not, [`Self::key`] means nothing.
     pub fn seek(&mut self, target: &[u8]) -> Decoded<bool> {
         let (restarts, _) = self.page[self.end..].as_chunks::<2>();
         let offset = |restart: &[u8; 2]| usize::from(u16::from_le_bytes(*restart));
         let after = restarts.partition_point(|restart| {
             let key = self.page.get(offset(restart) + 1..).and_then(|entry| Reader(entry).bytes().ok());
-            key.is_some_and(|key| key <= target)
+            key.is_some_and(|key| compare(key, target).1.is_le())
         });
         self.next = restarts[..after].last().map_or(0, offset);
-        while self.advance()? {
-            if self.key() >= target {
-                return Ok(true);
+        // How much the last key has in common with the target. One that shares more of that key is as far behind, so
+        // no key need be put together but the one that is found.
+        let mut matched = 0;
+        while let Some((shared, rest)) = self.step()? {
+            if shared <= matched {
+                let (common, order) = compare(&self.page[rest.clone()], &target[shared..]);
+                matched = shared + common;
+                if order.is_ge() {
+                    self.key.clear();
+                    self.key.reserve(shared + rest.len());
+                    self.key.extend_from_slice(&target[..shared]);
+                    self.key.extend_from_slice(&self.page[rest]);
+                    return Ok(true);
+                }
             }
         }
         Ok(false)
+    }
+}
+
+/// How many bytes two keys begin with in common, and their order. Keys differ too soon for `memcmp` to pay.
+#[inline(always)]
+fn compare(left: &[u8], right: &[u8]) -> (usize, Ordering) {
+    let common = left.iter().zip(right).take_while(|(left, right)| left == right).count();
+    (common, left.get(common).cmp(&right.get(common)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn a_search_lands_where_it_would_in_a_sorted_set() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut key = || (0..rng.u8(..7)).map(|_| rng.u8(..3)).collect::<Vec<_>>();
+        for count in 0..200 {
+            let (keys, mut writer): (BTreeSet<_>, _) = ((0..count).map(|_| key()).collect(), EntriesWriter::default());
+            keys.iter().for_each(|key| writer.add(key, Some(key)));
+            let mut cursor = EntriesCursor::default();
+            cursor.load(writer.take().0.into()).unwrap();
+            for target in (0..50).map(|_| key()) {
+                let (mut found, mut is_at_entry) = (Vec::new(), cursor.seek(&target).unwrap());
+                while is_at_entry {
+                    assert_eq!(cursor.value(), Some(cursor.key()));
+                    found.push(cursor.key().to_vec());
+                    is_at_entry = cursor.advance().unwrap();
+                }
+                assert!(found.iter().eq(keys.range(target..)));
+            }
+        }
     }
 }
