@@ -6,6 +6,8 @@ use crate::wire::{Decoded, Malformed, Put, Reader};
 
 const MAX_ORDER: usize = 2;
 const MAX_SAMPLES: usize = 48;
+/// Up to this many, comparing every pair is quicker than sorting, whose branches cannot be predicted.
+const FEW_SAMPLES: usize = 10;
 /// The factor shares a varint with the order.
 const MAX_FACTOR: u64 = u64::MAX >> 2;
 
@@ -49,20 +51,30 @@ fn choose_model(numbers: &[i64]) -> (usize, i64) {
         }
     }
     // A sample that is mostly one number says too little of whether the rest are spikes or steps.
-    let level = *samples[0][..count].select_nth_unstable(count / 2).1;
+    let medians = samples.each_mut().map(|sample| median(&mut sample[..count]));
+    let level = medians[0];
     if samples[0][..count].iter().filter(|&&number| number == level).count() > count * 3 / 4 {
         let spikes = numbers.iter().filter(|&&number| number != level).count();
         let steps = numbers.iter().zip(&numbers[1..]).filter(|(before, after)| before != after).count();
         return if spikes <= steps { (0, level) } else { (1, 0) };
     }
     let candidates = [1, 0, 2].map(|order| {
-        let sample = &mut samples[order][..count];
-        let centre = *sample.select_nth_unstable(count / 2).1;
+        let (sample, centre) = (&samples[order][..count], medians[order]);
         // The bits of a positive float grow as its logarithm does.
         let logarithm = |number: &i64| u64::from(((number.wrapping_sub(centre) as f32).abs() + 1.0).to_bits());
         (sample.iter().map(logarithm).sum::<u64>(), order, centre)
     });
     candidates.into_iter().min_by_key(|&(cost, ..)| cost).map_or((0, 0), |(_, order, centre)| (order, centre))
+}
+
+/// The numbers may be left in another order.
+fn median(numbers: &mut [i64]) -> i64 {
+    let middle = numbers.len() / 2;
+    if numbers.len() > FEW_SAMPLES {
+        return *numbers.select_nth_unstable(middle).1;
+    }
+    let is_low = |&number: &i64| numbers.iter().filter(|&&other| other < number).count() <= middle;
+    numbers.iter().map(|number| if is_low(number) { *number } else { i64::MIN }).max().unwrap_or_default()
 }
 
 /// The greatest common divisor, or 0 if all are 0.

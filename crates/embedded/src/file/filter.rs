@@ -9,6 +9,8 @@ use crate::wire::{Decoded, Put, Reader};
 const BITS_PER_KEY: u64 = 8;
 const PROBES: u32 = 4;
 const MAX_PAGE_BYTES: u64 = 4096;
+/// Each key misses the processor's cache. Setting the bits of many in one loop lets those misses overlap.
+const KEYS_AT_ONCE: usize = 256;
 
 /// The page that a key's hash falls on, and the byte and bit of each probe there.
 fn probes(hash: u128, pages: u64, page_bytes: usize) -> (u64, impl Iterator<Item = (usize, u8)>) {
@@ -22,6 +24,8 @@ fn probes(hash: u128, pages: u64, page_bytes: usize) -> (u64, impl Iterator<Item
 pub struct FilterWriter {
     bits: Vec<u8>,
     page_bytes: usize,
+    /// Hashes whose bits are not set yet.
+    pending: Vec<u128>,
 }
 
 impl FilterWriter {
@@ -29,7 +33,7 @@ impl FilterWriter {
         let bytes = expected_keys * BITS_PER_KEY / 8 + 1;
         let pages = bytes.div_ceil(MAX_PAGE_BYTES);
         let page_bytes = bytes.div_ceil(pages) as usize;
-        Self { bits: vec![0; pages as usize * page_bytes], page_bytes }
+        Self { bits: vec![0; pages as usize * page_bytes], page_bytes, pending: Vec::new() }
     }
 
     fn pages(&self) -> u64 {
@@ -37,11 +41,21 @@ impl FilterWriter {
     }
 
     pub fn add(&mut self, key: &[u8]) {
-        let (page, probes) = probes(Filter::hash(key), self.pages(), self.page_bytes);
-        probes.for_each(|(byte, bit)| self.bits[page as usize * self.page_bytes + byte] |= bit);
+        self.pending.push(Filter::hash(key));
+        if self.pending.len() == KEYS_AT_ONCE {
+            self.set_bits();
+        }
     }
 
-    pub fn finish(self, file: &mut PageWriter) -> Result<Filter> {
+    fn set_bits(&mut self) {
+        let pages = self.pages();
+        for (page, probes) in self.pending.drain(..).map(|hash| probes(hash, pages, self.page_bytes)) {
+            probes.for_each(|(byte, bit)| self.bits[page as usize * self.page_bytes + byte] |= bit);
+        }
+    }
+
+    pub fn finish(mut self, file: &mut PageWriter) -> Result<Filter> {
+        self.set_bits();
         let pages = self.bits.chunks(self.page_bytes).map(|page| file.write(page)).collect::<Result<Vec<_>>>()?;
         Ok(Filter { first: pages[0], pages: self.pages() })
     }

@@ -89,8 +89,9 @@ impl Key {
 
     /// Only for the last field.
     #[must_use]
-    pub fn tags(self, tags: &[Tag]) -> Self {
-        tags.iter().fold(self, |key, tag| key.number(tag.key.0).number(tag.value.0))
+    pub fn tags(mut self, tags: &[Tag]) -> Self {
+        tags.iter().flat_map(|tag| [tag.key, tag.value]).for_each(|uid| self.0.put_ordered(uid.0));
+        self
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hashbrown::HashMap;
+use hashbrown::HashTable;
 use roaring::RoaringBitmap;
 use tidemark_model::{Result, Window};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
@@ -160,8 +160,12 @@ impl FamilyWriter {
 struct Clocks {
     map: SortedWriter,
     count: u64,
-    /// By a 128-bit hash of their content, keyed afresh for each file so that no sender can aim for a collision.
-    numbers: HashMap<[u64; 2], u64>,
+    /// A 128-bit hash of each of the latest, keyed afresh for each file so that no sender can aim for a collision.
+    hashes: Vec<[u64; 2]>,
+    /// Places in that list.
+    places: HashTable<u32>,
+    /// The place after the one last used. Each metric lists its hosts in much the same order.
+    expected: usize,
     seed: Option<u64>,
     scratch: Vec<i64>,
 }
@@ -183,9 +187,13 @@ impl Clocks {
 
     fn number(&mut self, file: &mut PageWriter, times: &[i64], in_millis: &[bool]) -> Result<u64> {
         let seed = *self.seed.get_or_insert_with(crate::random_id) ^ xxh3_64(bytemuck::cast_slice(in_millis));
-        let hash = bytemuck::cast(xxh3_128_with_seed(bytemuck::cast_slice(times), seed));
-        if let Some(&number) = self.numbers.get(&hash) {
-            return Ok(number);
+        let hash: [u64; 2] = bytemuck::cast(xxh3_128_with_seed(bytemuck::cast_slice(times), seed));
+        let is_at = |&place: &u32| self.hashes.get(place as usize) == Some(&hash);
+        if let Some(place) =
+            Some(self.expected as u32).filter(is_at).or_else(|| self.places.find(hash[0], is_at).copied())
+        {
+            self.expected = place as usize + 1;
+            return Ok(self.count - (self.hashes.len() - self.expected) as u64);
         }
         let mut encoded = Vec::new();
         self.scratch.clear();
@@ -195,11 +203,13 @@ impl Clocks {
             self.scratch.iter_mut().zip(in_millis).for_each(|(flag, &in_millis)| *flag = in_millis.into());
             integers::encode(&mut self.scratch, &mut encoded);
         }
-        if self.numbers.len() == REMEMBERED_CLOCKS {
-            self.numbers.clear();
+        if self.hashes.len() == REMEMBERED_CLOCKS {
+            self.hashes.clear();
+            self.places.clear();
         }
         self.count += 1;
-        self.numbers.insert(hash, self.count);
+        self.places.insert_unique(hash[0], self.hashes.len() as u32, |&place| self.hashes[place as usize][0]);
+        self.hashes.push(hash);
         self.map.add(file, &number_key(self.count), Some(&encoded)).map(|()| self.count)
     }
 }
