@@ -40,14 +40,26 @@ pub(crate) fn positions_within(times: &[i64], window: Window) -> Range<usize> {
     let start = match times {
         [first, ..] if *first >= window.start_ms => 0,
         [_, second, ..] if *second >= window.start_ms => 1,
-        _ => times.partition_point(|&time| time < window.start_ms),
+        _ => first_from(times, window.start_ms),
     };
     let end = match times {
         [.., last] if *last < window.end_ms => times.len(),
         [.., second_last, _] if *second_last < window.end_ms => times.len() - 1,
-        _ => times.partition_point(|&time| time < window.end_ms),
+        _ => first_from(times, window.end_ms),
     };
     start..end.max(start)
+}
+
+/// The position of the first time at or after `ms`. Most series are near enough evenly spaced to tell where to look, which
+/// spares the cache misses of a search.
+fn first_from(times: &[i64], ms: i64) -> usize {
+    const MARGIN: usize = 4;
+    let [first, .., last] = *times else { return times.partition_point(|&time| time < ms) };
+    let guess = ((ms as f64 - first as f64) / (last - first) as f64 * times.len() as f64) as usize;
+    let near = guess.min(times.len()).saturating_sub(MARGIN)..guess.saturating_add(MARGIN).min(times.len());
+    let is_near = (near.start == 0 || times[near.start] < ms) && times.get(near.end).is_none_or(|&time| time >= ms);
+    let within = if is_near { near } else { 0..times.len() };
+    within.start + times[within].partition_point(|&time| time < ms)
 }
 
 /// Every time in a window that any of the columns has, ascending.
@@ -103,4 +115,19 @@ fn mark<const STEP_MS: u64>(columns: &[&[i64]], first: i64, last: i64, points: u
         }
     }
     Some(times)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guided_search_agrees_with_a_plain_one_however_uneven_the_times() {
+        for (length, power) in (0..60).flat_map(|length| [(length, 1), (length, 3)]) {
+            let times: Vec<i64> = (0..length).map(|step: i64| 3 * step.pow(power)).collect();
+            for ms in times.iter().flat_map(|&time| time - 1..=time + 1).chain([i64::MIN, i64::MAX]) {
+                assert_eq!(first_from(&times, ms), times.partition_point(|&time| time < ms));
+            }
+        }
+    }
 }
