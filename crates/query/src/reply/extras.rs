@@ -1,26 +1,41 @@
 //! Annotations and statistics in a reply.
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
 use serde_json::{Value, json};
 use tidemark_model::{Annotation, UidWidths};
 
+use super::text::{write_json, write_list};
 use crate::Statistics;
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Shown<'a> {
+    tsuid: String,
+    description: &'a str,
+    notes: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    custom: Option<&'a BTreeMap<String, String>>,
+    start_time: i64,
+    end_time: i64,
+}
+
 /// An annotation as the HTTP API shows it.
-pub fn annotation_json(annotation: &Annotation, widths: UidWidths) -> Value {
-    let mut object = json!({
-        "tsuid": annotation.series.as_ref().map(|series| series.as_ref().tsuid(widths)).unwrap_or_default(),
-        "description": annotation.description,
-        "notes": annotation.notes,
-    });
-    annotation.custom.iter().for_each(|custom| object["custom"] = json!(custom));
-    object["startTime"] = annotation.start.as_written().into();
-    object["endTime"] = annotation.end_time.into();
-    object
+pub fn annotation_json(annotation: &Annotation, widths: UidWidths) -> impl Serialize + '_ {
+    Shown {
+        tsuid: annotation.series.as_ref().map(|series| series.as_ref().tsuid(widths)).unwrap_or_default(),
+        description: &annotation.description,
+        notes: &annotation.notes,
+        custom: annotation.custom.as_ref(),
+        start_time: annotation.start.as_written(),
+        end_time: annotation.end_time,
+    }
 }
 
 pub(super) fn write_annotations(out: &mut Vec<u8>, member: &str, annotations: &[Annotation], widths: UidWidths) {
-    let annotations: Value = annotations.iter().map(|annotation| annotation_json(annotation, widths)).collect();
-    out.extend_from_slice(format!(r#","{member}":{annotations}"#).as_bytes());
+    out.extend_from_slice(format!(r#","{member}":"#).as_bytes());
+    write_list(out, *b"[]", annotations, |out, annotation| write_json(out, &annotation_json(annotation, widths)));
 }
 
 pub(super) fn statistics_json(statistics: &Statistics) -> Value {

@@ -6,7 +6,11 @@ use tidemark_model::java::write_double;
 use crate::Number;
 
 pub(crate) fn write_string(out: &mut Vec<u8>, text: &str) {
-    serde_json::to_writer(out, text).expect("writing to memory cannot fail");
+    write_json(out, &text);
+}
+
+pub(super) fn write_json(out: &mut Vec<u8>, value: &impl serde::Serialize) {
+    serde_json::to_writer(out, value).expect("writing to memory cannot fail");
 }
 
 #[inline]

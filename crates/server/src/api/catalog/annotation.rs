@@ -22,7 +22,7 @@ struct Content {
     custom: Option<BTreeMap<String, String>>,
 }
 
-pub(super) fn to_json(request: &Request, note: &Annotation) -> Value {
+pub(super) fn to_json<'a>(request: &Request, note: &'a Annotation) -> impl Serialize + use<'a> {
     annotation_json(note, request.db().store().uid_widths())
 }
 

@@ -80,7 +80,9 @@ pub async fn search(request: Request) -> Result<Reply> {
             "TSMETA" => show(catalog.search_series_meta(&query, page).await?, |meta| meta),
             "TSMETA_SUMMARY" => show(catalog.search_series_meta(&query, page).await?, summary),
             "TSUIDS" => show(catalog.search_series_meta(&query, page).await?, |meta| meta.tsuid),
-            _ => show(catalog.search_annotations(&query, page).await?, |note| annotation::to_json(&request, &note)),
+            _ => show(catalog.search_annotations(&query, page).await?, |note| {
+                json!(annotation::to_json(&request, &note))
+            }),
         })
     };
     let (results, total) = in_time(&request, find).await?;
