@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures::future::join_all;
+use prost::Message;
 
 use crate::cluster::nonce;
 use crate::connection::Call;
@@ -139,7 +140,7 @@ impl Step<'_> {
         let mutation = |kind: MutationKind, family: &[u8], qualifier: &[u8], value: &[u8], nonce| {
             let values = vec![proto::QualifierValue { qualifier: qualifier.into(), value: value.into() }];
             let columns = vec![proto::ColumnValue { family: family.into(), values }];
-            Some(proto::Mutation { row: self.row().into(), kind: kind as i32, columns, nonce, ..Default::default() })
+            Some(proto::Mutation { row: self.row().into(), kind: kind as i32, columns, nonce })
         };
         let (mutation, get) = match *self {
             Self::Get(get) => (None, Some(Box::new(get.clone()))),
@@ -266,7 +267,7 @@ async fn send(
         condition: steps[group[0].0].condition(),
     });
     let (response, mut block) =
-        multi(&server, &MultiRequest { regions: regions.collect(), nonce_group }, Bytes::new()).await?;
+        multi(&server, &MultiRequest { regions: regions.collect(), nonce_group }, groups.len(), Bytes::new()).await?;
     let mut outcomes = Vec::with_capacity(request.len());
     for (group, region) in groups.iter().zip(&response.regions) {
         let condition_held = region.processed == Some(true);
@@ -284,7 +285,7 @@ async fn batches_conditions(server: &Server, region: &Region, step: Step<'_>) ->
     let probe = || async {
         let action = RegionAction { region: region.specifier(), actions: Vec::new(), condition: step.condition() };
         let (response, _) =
-            multi(server, &MultiRequest { regions: vec![action], nonce_group: 0 }, Bytes::new()).await?;
+            multi(server, &MultiRequest { regions: vec![action], nonce_group: 0 }, 1, Bytes::new()).await?;
         let result = &response.regions[0];
         result.exception.as_ref().map_or(Ok(result.processed.is_some()), |exception| Err(Failure::of_action(exception)))
     };
@@ -302,9 +303,14 @@ async fn check_and_put_alone(server: &Server, region: &Region, step: Step<'_>) -
 }
 
 /// Sends a batch. The response has one result for each of its regions.
-pub(crate) async fn multi(server: &Server, request: &MultiRequest, cells: Bytes) -> Attempt<(MultiResponse, Bytes)> {
+pub(crate) async fn multi(
+    server: &Server,
+    request: &impl Message,
+    regions: usize,
+    cells: Bytes,
+) -> Attempt<(MultiResponse, Bytes)> {
     let (response, block): (MultiResponse, _) = server.call(Call { cells, ..Call::new("Multi", request) }).await?;
-    if response.regions.len() != request.regions.len() {
+    if response.regions.len() != regions {
         return Err(Failure::protocol("a batch was answered for the wrong number of regions"));
     }
     for region in &response.regions {

@@ -1,6 +1,6 @@
 //! Where each kind of data lives.
 
-use std::hash::{BuildHasher, Hash, Hasher};
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 use tidemark_hbase_rpc::{Client, Row, Table};
@@ -15,7 +15,7 @@ use crate::Options;
 use crate::rows::{cells, damaged};
 
 /// Runs of about this many rows cost HBase hardly more than one long run does.
-const NEIGHBOURING_UIDS: u64 = 64;
+const NEIGHBOURING_UIDS: u16 = 64;
 
 /// Names a [`Space`] in two bytes, at the front of a series' token.
 pub(crate) type SpaceId = u16;
@@ -87,12 +87,15 @@ impl Spaces {
 /// Rows of one metric and hour whose tag values are close in UID, as those of hosts that first reported together are,
 /// lie close in the table.
 fn neighbourhood(layout: &Layout, key: &[u8]) -> u64 {
-    layout.parse(key).map_or(0, |key| {
-        let mut hasher = FixedState::default().build_hasher();
-        (key.bucket, key.metric, key.base_secs).hash(&mut hasher);
-        key.tags().for_each(|tag| hasher.write_u64(tag.value.0 / NEIGHBOURING_UIDS));
-        hasher.finish()
-    })
+    let (prefix, tags) = key.split_at(layout.tags_offset().min(key.len()));
+    let mut hasher = FixedState::default().build_hasher();
+    hasher.write(prefix);
+    for tag in tags.chunks_exact(layout.tag_width()) {
+        // A tag ends with the low bytes of its value.
+        let &[.., high, low] = tag else { continue };
+        hasher.write_u16(u16::from_be_bytes([high, low]) / NEIGHBOURING_UIDS);
+    }
+    hasher.finish()
 }
 
 impl Space {

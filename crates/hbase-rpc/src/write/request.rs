@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 use super::backlog::{Entry, KeyRange, Ledger};
 use crate::batch::{multi, region_results, unanswered_action};
 use crate::failure::{Attempt, Failure};
-use crate::proto::{self, MultiRequest, MutationKind, RegionAction};
+use crate::proto::{BlockAction, BlockMutation, BlockRegionAction, BlockRequest, MutationKind, NameBytesPair};
 use crate::server::Server;
 use crate::{Error, Region};
 
@@ -72,6 +72,8 @@ impl Request {
         let queue = &mut range.lanes[lane];
         let mut has_room = true;
         rows.clear();
+        self.cells.reserve(queue.len().min(MAX_ACTIONS));
+        self.actions.reserve(queue.len().min(MAX_ACTIONS));
         while let Some(&entry) = queue.front() {
             if ledger.is_abandoned(entry) {
                 ledger.settle(entry, Some(&Error::Closed));
@@ -142,30 +144,28 @@ impl Request {
             for number in loads.iter().flat_map(|load| load.actions.clone()) {
                 let action = &self.actions[number];
                 let mut cell = &self.cells[action.first as usize];
-                let mutation = Some(mutation(cell.entry.kind, action.cells));
+                let mutation = mutation(cell.entry.kind, action.cells);
                 for _ in 0..action.cells {
                     block.extend_from_slice(ledger.cell(cell.entry));
                     cell = &self.cells[cell.next as usize];
                 }
-                actions.push(proto::Action { index: order.len() as u32, mutation, get: None });
+                actions.push(BlockAction { index: order.len() as u32, mutation });
                 order.push(number as u32);
             }
-            regions.push(RegionAction { region: loads[0].region.specifier(), actions, condition: None });
+            regions.push(BlockRegionAction { region: loads[0].region.specifier(), actions });
         }
-        Encoded { message: MultiRequest { regions, nonce_group: 0 }, block: block.into(), order }
+        Encoded { message: BlockRequest { regions }, block: block.into(), order }
     }
 }
 
-/// The server finds the row in the cells.
-fn mutation(kind: MutationKind, cells_in_block: i32) -> proto::Mutation {
-    let return_nothing = || proto::NameBytesPair { name: "_rr_".into(), value: vec![0] };
-    let attributes = if kind == MutationKind::Append { vec![return_nothing()] } else { Vec::new() };
-    proto::Mutation { kind: kind as i32, attributes, cells_in_block, ..Default::default() }
+fn mutation(kind: MutationKind, cells: i32) -> BlockMutation {
+    let return_nothing = || Box::new(NameBytesPair { name: "_rr_".into(), value: vec![0] });
+    BlockMutation { kind: kind as i32, attribute: (kind == MutationKind::Append).then(return_nothing), cells }
 }
 
 /// A request as it is sent.
 pub(super) struct Encoded {
-    message: MultiRequest,
+    message: BlockRequest,
     block: Bytes,
     /// The request's number for each action of the message.
     order: Vec<u32>,
@@ -176,17 +176,21 @@ pub(super) type Failures = foldhash::HashMap<u32, Failure>;
 
 impl Encoded {
     pub async fn send(self, server: &Server) -> Attempt<Failures> {
-        let (response, mut block) = multi(server, &self.message, self.block).await?;
+        let (response, mut block) = multi(server, &self.message, self.message.regions.len(), self.block).await?;
         let mut failures = Failures::default();
         let mut first = 0;
         for (sent, answered) in self.message.regions.iter().zip(&response.regions) {
-            let results = region_results(answered, first..first + sent.actions.len(), &mut block)?;
-            first += sent.actions.len();
-            for (action, result) in sent.actions.iter().zip(results) {
+            let indexes = first..first + sent.actions.len();
+            first = indexes.end;
+            let succeeded = answered.actions.iter().filter(|action| action.exception.is_none());
+            if answered.exception.is_none() && succeeded.map(|action| action.index as usize).eq(indexes.clone()) {
+                continue;
+            }
+            for (action, result) in sent.actions.iter().zip(region_results(answered, indexes, &mut block)?) {
                 let failure = match result {
                     Some(Ok(_)) => continue,
                     // An append has no result to report, and old releases then leave it out of the reply.
-                    None if action.mutation.as_ref().is_some_and(|m| m.kind == MutationKind::Append as i32) => continue,
+                    None if action.mutation.kind == MutationKind::Append as i32 => continue,
                     None => unanswered_action(),
                     Some(Err(failure)) => failure,
                 };

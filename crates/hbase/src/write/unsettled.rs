@@ -28,13 +28,19 @@ pub(crate) struct Unsettled {
 
 #[derive(Default)]
 struct State {
-    /// For a hash of series and time, the latest batch with such a point and the point's position in it.
+    /// For a hash of series and time, the latest batch with such a point and the point's position in it. Those of
+    /// settled batches are swept out together, which costs far less than finding each again.
     moments: HashMap<u64, (BatchId, u32)>,
+    /// How many points the batches have.
+    points: usize,
     batches: HashMap<BatchId, Ticket>,
     next_batch: BatchId,
 }
 
 type BatchId = u32;
+
+/// At most, so that no mention of a batch lasts until its id comes round again.
+const BATCHES_PER_SWEEP: BatchId = 1 << 20;
 
 /// Tells the outcome of a batch once it has settled.
 #[derive(Clone)]
@@ -44,7 +50,7 @@ pub(super) struct Ticket(watch::Receiver<Option<Result<()>>>);
 pub(super) struct Claim {
     shared: Arc<Shared>,
     batch: BatchId,
-    moments: Vec<u64>,
+    points: usize,
     earlier: Vec<Ticket>,
     outcome: watch::Sender<Option<Result<()>>>,
 }
@@ -87,6 +93,7 @@ impl Claim {
         let batch = state.next_batch;
         state.next_batch = batch.wrapping_add(1);
         state.batches.insert(batch, Ticket(ticket));
+        state.points += moments.len();
         for (position, &moment) in moments.iter().enumerate() {
             match state.moments.insert(moment, (batch, position as u32)) {
                 Some((other, _)) if other != batch => earlier.push(other),
@@ -109,7 +116,7 @@ impl Claim {
             let mut positions = 0..;
             entries.retain(|_| positions.next().is_some_and(|position| replaced.binary_search(&position).is_err()));
         }
-        Self { shared, batch, moments, earlier, outcome }
+        Self { shared, batch, points: moments.len(), earlier, outcome }
     }
 
     pub(super) async fn wait_for_earlier_writes(&mut self) {
@@ -132,12 +139,13 @@ impl Drop for Claim {
         if self.outcome.borrow().is_none() {
             self.outcome.send_replace(Some(Err(Error::Cancelled("The write was abandoned".into()))));
         }
-        let mut state = self.shared.unsettled.state.lock();
-        state.batches.remove(&self.batch);
-        for moment in &self.moments {
-            if let Some(later) = state.moments.remove(moment).filter(|&(batch, _)| batch != self.batch) {
-                state.moments.insert(*moment, later);
-            }
+        let State { moments, points, batches, .. } = &mut *self.shared.unsettled.state.lock();
+        batches.remove(&self.batch);
+        *points -= self.points;
+        // A sweep visits the whole table, however little of it is in use.
+        let is_worthwhile = moments.len().saturating_sub(*points) > (*points).max(moments.capacity() / 2);
+        if is_worthwhile || self.batch.is_multiple_of(BATCHES_PER_SWEEP) {
+            moments.retain(|_, (batch, _)| batches.contains_key(batch));
         }
     }
 }
