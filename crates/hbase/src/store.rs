@@ -14,7 +14,7 @@ use crate::compaction::{self, CompactionQueue};
 use crate::counters::{self, Counters};
 use crate::metadata::MetadataTable;
 use crate::names::Names;
-use crate::read::{self, BatchScan, PrefixHints};
+use crate::read::{self, BatchScan, KnownCuts, PrefixHints};
 use crate::rows::storage;
 use crate::space::Spaces;
 use crate::write::{self, Unsettled};
@@ -35,6 +35,7 @@ pub(crate) struct Shared {
     pub(crate) unsettled: Unsettled,
     pub(crate) compaction_queue: CompactionQueue,
     pub(crate) prefix_hints: PrefixHints,
+    pub(crate) cuts: KnownCuts,
     pub(crate) counters: Counters,
     closed: AtomicBool,
 }
@@ -67,6 +68,7 @@ impl HBaseStore {
             unsettled: Unsettled::default(),
             compaction_queue: CompactionQueue::new(&options),
             prefix_hints: PrefixHints::default(),
+            cuts: KnownCuts::default(),
             counters: Counters::default(),
             closed: AtomicBool::new(false),
             client,

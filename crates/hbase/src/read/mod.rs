@@ -5,6 +5,7 @@
 //! since the filters only save work. What is left is decoded by `batch`, or searched for series by `recent`.
 
 mod batch;
+mod cuts;
 mod hints;
 mod plan;
 mod pushdown;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use tidemark_model::{Result, Selector, Window};
 
 pub(crate) use self::batch::BatchScan;
+pub(crate) use self::cuts::KnownCuts;
 pub(crate) use self::hints::PrefixHints;
 pub(crate) use self::plan::Wanted;
 pub(crate) use self::recent::{last, series};

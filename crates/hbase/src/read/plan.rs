@@ -1,4 +1,5 @@
-//! Cuts a read into scans: a lane for each salt bucket, and in each lane a scan for each slice of the hours.
+//! Cuts a read into scans: a lane for each salt bucket, and in each lane a scan for each slice of the hours,
+//! or for each part of an hour where there are few.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,6 +10,7 @@ use tidemark_hbase_rpc::{Filter, Row, Scan};
 use tidemark_model::{Result, Selector, Uid, Window};
 use tidemark_schema::{Layout, ROW_SPAN_MS, annotation};
 
+use super::cuts::Cuts;
 use super::hints;
 use super::pushdown::{Conditions, Gap, Prefixes, gaps_around_series, pattern_of_series};
 use crate::rows::{DATA_FAMILY, storage};
@@ -47,6 +49,8 @@ pub(super) struct Plan {
     /// The base time of each row in the window, and then the end of the last.
     bounds: Vec<u32>,
     rows_in_slice: usize,
+    /// Where each slice is cut once more, if it is a single row long.
+    cuts: Cuts,
     cell_filters: Vec<Filter>,
 }
 
@@ -91,6 +95,8 @@ impl Plan {
             // A slice can run ahead of the one before it only as far as its buffer goes, so they are kept short.
             _ => rows.div_ceil(2 * scans_at_once).max(1),
         };
+        let has_scans_to_spare = rows < scans_at_once && lanes.iter().all(|lane| lane.gaps.is_empty());
+        let cuts = if has_scans_to_spare { shared.cuts.of(space.id, selector.metric) } else { Cuts::default() };
         let cell_filters = cell_filters(space, wanted);
         Ok(Self {
             lanes,
@@ -99,21 +105,25 @@ impl Plan {
             metric: selector.metric,
             bounds,
             rows_in_slice,
+            cuts,
             cell_filters,
         })
     }
 
     /// How many scans each lane is cut into.
     pub(super) fn slices(&self) -> usize {
-        (self.bounds.len() - 1).div_ceil(self.rows_in_slice)
+        (self.bounds.len() - 1).div_ceil(self.rows_in_slice) * (self.cuts.len() + 1)
     }
 
     /// The scan of one slice of a lane, unless its gaps leave nothing to read.
     pub(super) fn scan(&self, lane: &Lane, slice: usize) -> Option<Scan> {
+        let (slice, part) = (slice / (self.cuts.len() + 1), slice % (self.cuts.len() + 1));
         let bounds = &self.bounds[slice * self.rows_in_slice..];
         let bounds = &bounds[..bounds.len().min(self.rows_in_slice + 1)];
         let key = |base_secs| self.layout.row_prefix(lane.bucket, self.metric, base_secs);
-        let mut keys = key(bounds[0])..key(bounds[bounds.len() - 1]);
+        let cut = |place: usize| Some([&key(bounds[0])[..], self.cuts.get(place)?].concat());
+        let start = part.checked_sub(1).and_then(cut).unwrap_or_else(|| key(bounds[0]));
+        let mut keys = start..cut(part).unwrap_or_else(|| key(bounds[bounds.len() - 1]));
 
         let mut filters = Vec::new();
         if !lane.gaps.is_empty() {

@@ -7,9 +7,11 @@ use futures::StreamExt;
 use tidemark_hbase_rpc::Row;
 use tidemark_model::{Result, Selector, SeriesKeys, SeriesRef, Uid, UidKind, ValueFilter, Window};
 
+use super::cuts::Sample;
 use super::plan::{Plan, Wanted};
 use super::stream::{self, Order, RowStream};
 use crate::counters::Counter;
+use crate::space::SpaceId;
 use crate::store::Shared;
 
 /// A read in progress. Dropping it closes its scanners.
@@ -21,6 +23,8 @@ pub(crate) struct Selection {
     /// What each filter that needs names, by its position, has said of each value so far.
     verdicts: HashMap<(usize, Uid), bool>,
     examined: Arc<Counter>,
+    /// For a read that sees all of a metric's series, in one lane.
+    sample: Option<(SpaceId, Sample)>,
 }
 
 /// Some selected rows, in the order in which they came.
@@ -54,9 +58,18 @@ impl Selection {
     ) -> Result<Self> {
         let space = shared.spaces.of(selector.kind)?;
         let plan = Plan::new(shared, space, selector, window, wanted).await?;
-        let examined = Arc::default();
+        let lists_values = selector.filters.iter().any(|filter| matches!(filter.values, ValueFilter::OneOf(_)));
+        let sees_all = plan.lanes.len() == 1 && selector.only.is_none() && !lists_values;
+        let (examined, sample) = (Arc::default(), sees_all.then(|| (space.id, Sample::default())));
         let rows = Some(stream::run(&space.table, plan, order, &examined));
-        Ok(Self { shared: shared.clone(), selector: selector.clone(), rows, verdicts: HashMap::default(), examined })
+        Ok(Self {
+            shared: shared.clone(),
+            selector: selector.clone(),
+            rows,
+            verdicts: HashMap::default(),
+            examined,
+            sample,
+        })
     }
 
     /// The rows of the next reply, which may all have been rejected, or `None` at the end.
@@ -75,6 +88,13 @@ impl Selection {
                 }
                 None => self.rows = None,
             }
+        }
+        if let Some((_, sample)) = &mut self.sample {
+            let keys = rows.iter().filter_map(|row| self.shared.layout().parse(row.key()).ok());
+            keys.for_each(|key| sample.add(key.base_secs, key.tag_bytes));
+        }
+        if let Some((space, sample)) = self.sample.take_if(|_| self.rows.is_none()) {
+            self.shared.cuts.learn(space, self.selector.metric, sample);
         }
         if rows.is_empty() { Ok(None) } else { self.select(rows).await.map(Some) }
     }

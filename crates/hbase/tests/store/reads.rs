@@ -82,6 +82,21 @@ async fn a_filter_after_a_tag_with_many_values_ships_only_its_rows() {
 }
 
 #[tokio::test]
+async fn an_hour_of_a_metric_that_was_read_before_is_shared_among_scans() {
+    let store = open(&unsalted().await).await;
+    put_hosts(&store, "reads.shared", "reads.host=h~").await;
+    let selector = Selector::metric(series_key(&store, "reads.shared reads.host=h0").await.metric, Kind::Number);
+    let read = async |window| {
+        let before = statistic(&store, "hbase.rpcs", "openScanner");
+        (scan(&store, &selector, window).await, statistic(&store, "hbase.rpcs", "openScanner") - before)
+    };
+    let (whole, scans) = read(hours(0, 1)).await;
+    assert_eq!((whole.len() as u64, scans), (HOSTS, 1));
+    assert_eq!(read(hours(0, 1)).await, (whole, 4));
+    assert_eq!(cost(&store, &selector).await, (HOSTS as usize, HOSTS * HOURS, HOSTS * HOURS));
+}
+
+#[tokio::test]
 async fn salt_spreads_one_metric_evenly_over_the_regions() {
     let options = salted().await;
     let (store, raw) = (open(&options).await, RawTable::new(&options));
