@@ -1,5 +1,6 @@
 //! The store works on its caller's thread, which for light work is far quicker than handing it to another.
 
+use tidemark_model::long_running;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
 /// Work on up to this many series, names or cells takes well under a millisecond.
@@ -9,7 +10,7 @@ const LIGHT_ITEMS: usize = 4096;
 pub fn in_place<T>(items: usize, work: impl FnOnce() -> T) -> T {
     let can_hand_over = |runtime: Handle| runtime.runtime_flavor() == RuntimeFlavor::MultiThread;
     if items > LIGHT_ITEMS && Handle::try_current().is_ok_and(can_hand_over) {
-        tokio::task::block_in_place(work)
+        tokio::task::block_in_place(|| long_running(work))
     } else {
         work()
     }

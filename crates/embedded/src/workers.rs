@@ -6,7 +6,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
-use tidemark_model::{Error, Result};
+use tidemark_model::{Error, Result, long_running};
 
 use crate::engine::Engine;
 use crate::upkeep::Pace;
@@ -20,6 +20,9 @@ const MAX_GENERATION_AGE: Duration = Duration::from_secs(3600);
 const PAUSE: Duration = Duration::from_secs(2);
 const NOTABLE_LOG_BYTES: u64 = 64 << 10;
 const NOTABLE_LOG_SHARE: u64 = 20;
+/// A query that lists no values tests new series one by one. So more than this many are flushed once the generation
+/// has reached this age, which still lets a whole fleet that starts at once fill a few large index files.
+const MANY_NEW_SERIES: (usize, Duration) = (1 << 15, Duration::from_secs(30));
 /// Reclaiming rests for this long at least, and for ten times as long as it last took.
 const RECLAIM_REST: Duration = Duration::from_secs(10);
 /// A merge that fills the disk takes room from writes, so it does not try again soon.
@@ -54,7 +57,11 @@ pub struct Workers {
 impl Workers {
     pub fn start(engine: &Arc<Engine>) -> Result<Self> {
         let mut workers = Self { threads: Vec::new() };
-        for (name, work) in [("log", write_log as fn(&Engine)), ("flush", flush), ("merge", merge)] {
+        for (name, work) in [
+            ("log", write_log as fn(&Engine)),
+            ("flush", |engine| long_running(|| flush(engine))),
+            ("merge", |engine| long_running(|| merge(engine))),
+        ] {
             let engine = engine.clone();
             let thread = thread::Builder::new().name(format!("store-{name}")).spawn(move || work(&engine));
             workers
@@ -129,6 +136,7 @@ fn is_due(engine: &Engine, paused_for: Duration) -> bool {
     version.frozen().is_empty()
         && !active.is_empty()
         && (active.began.elapsed() >= MAX_GENERATION_AGE
+            || (active.began.elapsed() >= MANY_NEW_SERIES.1 && active.series.read().count() > MANY_NEW_SERIES.0)
             || (paused_for >= PAUSE
                 && (active.logged_bytes.load(Relaxed) >= notable_bytes() || active.is_full(&engine.budget))))
 }

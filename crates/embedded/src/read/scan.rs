@@ -8,6 +8,7 @@ use tidemark_model::{
 };
 
 use super::{Detail, Places, SeriesReader, Visitor};
+use crate::blocking::in_place;
 use crate::engine::Engine;
 use crate::index::{Selection, histograms};
 use crate::retention::Aged;
@@ -44,10 +45,8 @@ impl Engine {
             }
             let among = (selector.kind != Kind::Histogram).then_some(&places.present);
             let selection = self.select(&version, family, selector, among)?;
-            aged.iter_mut()
-                .flat_map(|aged| &mut aged.parts)
-                .chain([&mut places])
-                .for_each(|places| places.pin(&selection.ordinals));
+            let all_places = aged.iter_mut().flat_map(|aged| &mut aged.parts).chain([&mut places]);
+            in_place(selection.ordinals.len(), || all_places.for_each(|places| places.pin(&selection.ordinals)));
             // A delete in between would be seen in the buffers but not in the segments.
             if deleting.is_some() || !self.version().deleted_since(&version, family) {
                 let snapshot = Snapshot { version, selection, places, window, aged };

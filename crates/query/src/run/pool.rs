@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
-use tidemark_model::{Error, Result};
+use tidemark_model::{Error, Result, long_running};
 use tokio::sync::oneshot;
 
 use super::{Run, TURN, Task};
@@ -103,7 +103,7 @@ impl Pool {
             let shared = self.shared.clone();
             std::thread::Builder::new()
                 .name("query".to_owned())
-                .spawn(move || shared.work())
+                .spawn(move || long_running(|| shared.work()))
                 .map_err(|error| Error::Unavailable(format!("Cannot start a query thread: {error}")))?;
             queue.started_threads += 1;
         }
