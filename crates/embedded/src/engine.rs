@@ -1,13 +1,15 @@
 //! The store's state, and the one path by which it changes.
 //!
-//! Everything here blocks and starts no thread: [`crate::workers`] and the simulations decide when each step runs.
+//! Everything here blocks and leaves no thread behind: [`crate::workers`] and the simulations decide when each step runs.
 //! Locks are taken in the order of the fields.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::thread::ScopedJoinHandle;
 
 use parking_lot::{Mutex, RwLock};
 use tidemark_model::{Error, Kind, Point, Result, Selector, UidWidths, Window, WriteBatch};
@@ -115,6 +117,16 @@ impl Engine {
 
     pub fn check_stopping(&self) -> Result<()> {
         if self.stopping.load(Relaxed) { Err(Error::Cancelled("The store is closing".into())) } else { Ok(()) }
+    }
+
+    /// Does one job on the index and another on the segments, at the same time if it may.
+    pub fn side_by_side<A: Send, B>(&self, index: impl Fn() -> A + Sync, segments: impl FnOnce() -> B) -> (A, B) {
+        std::thread::scope(|scope| {
+            let start = || std::thread::Builder::new().name("store-index".into()).spawn_scoped(scope, &index).ok();
+            let (thread, of_segments) = (self.budget.has_second_thread.then(start).flatten(), segments());
+            let join = |thread: ScopedJoinHandle<'_, A>| thread.join().unwrap_or_else(|panic| resume_unwind(panic));
+            (thread.map_or_else(&index, join), of_segments)
+        })
     }
 
     /// Whether a change may be made now. If not, [`Self::progress`] says when to ask again.

@@ -25,8 +25,10 @@ pub struct Budget {
     pub bytes_in_one_series: usize,
     /// Bounds the time that recovery takes.
     pub logged_bytes: u64,
-    /// These have no postings yet, so each query tests them one by one.
+    /// Each takes about 130 bytes until it is flushed.
     pub new_series: usize,
+    /// Whether the index and the segments may be written at the same time. A simulation cannot replay that.
+    pub has_second_thread: bool,
 }
 
 impl Default for Budget {
@@ -37,7 +39,8 @@ impl Default for Budget {
             most_bytes: 1 << 30,
             bytes_in_one_series: 512 << 10,
             logged_bytes: 256 << 20,
-            new_series: 1 << 16,
+            new_series: 1 << 17,
+            has_second_thread: true,
         }
     }
 }

@@ -30,7 +30,7 @@ pub use point::{Point, Value};
 pub use rollup::{RollupConfig, RollupInterval};
 pub use scan::{Batch, Columns, Resolution, Scan, ScanRequest, Sink, Summary, Units, Values};
 pub use scheduling::long_running;
-pub use selector::{Selector, TagFilter, ValueFilter};
+pub use selector::{NameTest, Selector, TagFilter, ValueFilter};
 pub use series::{Kind, SeriesKey, SeriesKeys, SeriesRef, Tag};
 pub use store::{Statistic, Store};
 pub use table::{Cell, Mutation, Table, TableId};

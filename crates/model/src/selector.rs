@@ -1,7 +1,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use crate::{Kind, SeriesKey, SeriesRef, Uid};
+use crate::{Kind, Result, SeriesKey, SeriesRef, Uid};
 
 /// Which series of one metric are meant. A series must meet every condition.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct TagFilter {
 }
 
 /// Which values of a tag pass.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum ValueFilter {
     /// All of them.
     Any,
@@ -36,8 +36,35 @@ pub enum ValueFilter {
     OneOf(Vec<Uid>),
     /// All but these, in ascending order.
     NoneOf(Vec<Uid>),
-    /// Those whose name the function accepts. A store calls it once for each distinct value.
-    Named(Arc<dyn Fn(&str) -> bool + Send + Sync>),
+    /// Those whose name passes a test. A store applies it at most once to each distinct value.
+    Named(NameTest),
+}
+
+type Accepts = dyn Fn(&str) -> Result<bool> + Send + Sync;
+
+/// A test of a tag value's name. If it fails, so does the call that applied it.
+#[derive(Clone)]
+pub struct NameTest {
+    text: Arc<str>,
+    accepts: Arc<Accepts>,
+}
+
+impl NameTest {
+    /// Tests with the same `text` must accept the same names, so that a store may remember their verdicts.
+    pub fn new(text: &str, accepts: impl Fn(&str) -> Result<bool> + Send + Sync + 'static) -> Self {
+        Self { text: text.into(), accepts: Arc::new(accepts) }
+    }
+
+    /// What tells it from other tests.
+    pub fn text(&self) -> &Arc<str> {
+        &self.text
+    }
+
+    /// A value whose name was deleted passes no test.
+    #[inline]
+    pub fn accepts(&self, name: Option<&str>) -> Result<bool> {
+        name.map_or(Ok(false), &*self.accepts)
+    }
 }
 
 impl Selector {
@@ -69,13 +96,8 @@ impl Selector {
     }
 }
 
-impl fmt::Debug for ValueFilter {
+impl fmt::Debug for NameTest {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Any => formatter.write_str("Any"),
-            Self::OneOf(values) => formatter.debug_tuple("OneOf").field(values).finish(),
-            Self::NoneOf(values) => formatter.debug_tuple("NoneOf").field(values).finish(),
-            Self::Named(_) => formatter.write_str("Named(..)"),
-        }
+        self.text.fmt(formatter)
     }
 }

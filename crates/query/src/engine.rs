@@ -122,8 +122,6 @@ impl Engine {
         let answer = answer.await?;
         for selector in &selectors {
             self.store.delete(selector, frame.range.intersect(Window::ALL)).await?;
-            // Past the deadline a filter by name passes nothing, so some series may have been spared.
-            run.check()?;
         }
         Ok(answer)
     }
@@ -205,8 +203,8 @@ impl Engine {
     async fn find(&self, part: Part<'_>) -> Result<Found> {
         let Part { run, query, frame, sub_query, .. } = part;
         let began = Instant::now();
-        let (metric, selection) = select(&*self.store, sub_query, self.options.skip_unknown_values, Some(run)).await?;
-        let mut selector = selection.selector;
+        let (metric, mut selector) =
+            select(&*self.store, sub_query, self.options.skip_unknown_values, Some(run)).await?;
         let allowance = Arc::new(Allowance::new(&self.options.limits, query, &metric));
         let reading = |selector: &Selector, rows| {
             let plan = Arc::new(Plan::new(query, sub_query, selector, frame, rows)?);

@@ -45,7 +45,7 @@ pub use request::{
 };
 pub use rollup::Rollups;
 pub use run::{LimitOverride, Limits, ReadLimit};
-pub use select::{Selection, resolve_selector};
+pub use select::resolve_selector;
 
 use tidemark_model::Error;
 

@@ -49,6 +49,11 @@ impl Glob {
         Self { prefix, middle, suffix }
     }
 
+    /// What every value that it fits begins with.
+    pub(crate) fn prefix(&self) -> &str {
+        &self.prefix
+    }
+
     pub(crate) fn matches(&self, value: &str) -> bool {
         let inside = value.strip_prefix(&self.prefix).and_then(|rest| rest.strip_suffix(&self.suffix));
         let after = |rest: &'_ [u8], piece: &Finder<'_>| piece.find(rest).map(|start| start + piece.needle().len());

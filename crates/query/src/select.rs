@@ -5,28 +5,19 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use foldhash::HashSet;
 use tidemark_model::java::regex_memory;
-use tidemark_model::{Error, Kind, Name, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter};
+use tidemark_model::{
+    Error, Kind, Name, NameTest, Result, Selector, SeriesKey, Store, TagFilter, Uid, UidKind, ValueFilter,
+};
 
 use crate::pattern::{Glob, lower_case, regex};
 use crate::run::{Fate, Run};
 use crate::{Filter, FilterType, SubQuery, invalid};
 
-/// A selector, and a place for the failure of a filter, which a store has no way to report.
-#[derive(Clone, Debug)]
-pub struct Selection {
-    /// Selects ordinary points. Change its `kind` for others.
-    pub selector: Selector,
-    fate: Arc<Fate>,
-}
+/// A wildcard that begins with plain text becomes a list of values if no more names than this begin so. A store finds
+/// the series of a short list without looking at any other.
+const MAX_LISTED_NAMES: usize = 256;
 
-impl Selection {
-    /// Fails if a regular expression gave up on some value, so that series may be missing. Call it after reading.
-    pub fn check(&self) -> Result<()> {
-        self.fate.check()
-    }
-}
-
-/// Selects the series of a metric that pass every filter.
+/// Selects the ordinary points of a metric's series that pass every filter.
 ///
 /// An unknown name is an error. `skip_unknown_values` forgives the values of a `literal_or`.
 pub async fn resolve_selector(
@@ -35,19 +26,19 @@ pub async fn resolve_selector(
     filters: &[Filter],
     explicit_tags: bool,
     skip_unknown_values: bool,
-) -> Result<Selection> {
+) -> Result<Selector> {
     let sub_query =
         SubQuery { filters: filters.to_vec(), explicit_tags, ..SubQuery::new(crate::Aggregator::NONE, metric) };
     Ok(select(store, &sub_query, skip_unknown_values, None).await?.1)
 }
 
-/// The metric's name and the series of a sub-query. Once the query has failed, regular expressions stop matching.
+/// The metric's name and the series of a sub-query. Once the query has failed, so do its regular expressions.
 pub(crate) async fn select(
     store: &dyn Store,
     sub_query: &SubQuery,
     skip_unknown_values: bool,
     run: Option<&Arc<Run>>,
-) -> Result<(Name, Selection)> {
+) -> Result<(Name, Selector)> {
     let (name, mut selector) = if sub_query.tsuids.is_empty() {
         let metric = known_uids(store, UidKind::Metric, &[&sub_query.metric]).await?[0];
         let selector = Selector { explicit_tags: sub_query.explicit_tags, ..Selector::metric(metric, Kind::Number) };
@@ -65,7 +56,7 @@ pub(crate) async fn select(
         let values = value_filter(store, filter, skip_unknown_values, &fate, compiler).await?;
         selector.filters.push(TagFilter { key, values });
     }
-    Ok((name, Selection { selector, fate }))
+    Ok((name, selector))
 }
 
 async fn by_tsuids(store: &dyn Store, tsuids: &[String]) -> Result<(Name, Selector)> {
@@ -99,22 +90,24 @@ async fn value_filter(
     compiler: Option<(&Arc<Run>, usize)>,
 ) -> Result<ValueFilter> {
     let expression = filter.expression.as_str();
+    let identity = || format!("{:?}({expression})", filter.kind);
     Ok(match filter.kind {
         FilterType::LiteralOr | FilterType::NotLiteralOr => {
             let names: Vec<&str> = filter.literals().collect();
-            let mut values = if filter.kind == FilterType::LiteralOr && !skip_unknown_values {
+            let values = if filter.kind == FilterType::LiteralOr && !skip_unknown_values {
                 known_uids(store, UidKind::TagValue, &names).await?
             } else {
                 store.uids(UidKind::TagValue, &names).await?.into_iter().flatten().collect()
             };
-            values.sort_unstable();
-            values.dedup();
+            let values = ascending(values);
             if filter.kind == FilterType::LiteralOr { ValueFilter::OneOf(values) } else { ValueFilter::NoneOf(values) }
         }
         FilterType::CaselessLiteralOr | FilterType::CaselessNotLiteralOr => {
             let listed: HashSet<String> = filter.literals().map(str::to_lowercase).collect();
             let wanted = filter.kind == FilterType::CaselessLiteralOr;
-            ValueFilter::Named(Arc::new(move |value| listed.contains(&*lower_case(value)) == wanted))
+            ValueFilter::Named(NameTest::new(&identity(), move |value| {
+                Ok(listed.contains(&*lower_case(value)) == wanted)
+            }))
         }
         FilterType::Regexp if expression == ".*" => ValueFilter::Any,
         FilterType::Regexp => {
@@ -124,26 +117,42 @@ async fn value_filter(
                 None => regex(&text)?,
             };
             let tests = AtomicU8::new(0);
-            ValueFilter::Named(Arc::new(move |value| {
+            ValueFilter::Named(NameTest::new(&identity(), move |value| {
                 if tests.fetch_add(1, Relaxed).is_multiple_of(64) {
                     fate.mind_the_time();
                 }
-                fate.check().is_ok()
-                    && regex.is_match(value).unwrap_or_else(|_| {
-                        let message = format!("The regular expression '{expression}' backtracks too much on '{value}'");
-                        fate.fail(invalid(message));
-                        false
-                    })
+                fate.check()?;
+                regex.is_match(value).map_err(|_| {
+                    invalid(format!("The regular expression '{expression}' backtracks too much on '{value}'"))
+                })
             }))
         }
         _ if expression.bytes().all(|byte| byte == b'*') => ValueFilter::Any,
         FilterType::Wildcard => {
             let glob = Glob::new(expression);
-            ValueFilter::Named(Arc::new(move |value| glob.matches(value)))
+            match few_values_matching(store, &glob).await? {
+                Some(values) => ValueFilter::OneOf(values),
+                None => ValueFilter::Named(NameTest::new(&identity(), move |value| Ok(glob.matches(value)))),
+            }
         }
         FilterType::CaselessWildcard | FilterType::ShortWildcard => {
             let glob = Glob::new(&lower_case(expression));
-            ValueFilter::Named(Arc::new(move |value| glob.matches(&lower_case(value))))
+            ValueFilter::Named(NameTest::new(&identity(), move |value| Ok(glob.matches(&lower_case(value)))))
         }
     })
+}
+
+async fn few_values_matching(store: &dyn Store, glob: &Glob) -> Result<Option<Vec<Uid>>> {
+    if glob.prefix().is_empty() {
+        return Ok(None);
+    }
+    let names = store.list_names(UidKind::TagValue, glob.prefix(), None, MAX_LISTED_NAMES + 1).await?;
+    let matching = names.iter().filter(|(name, _)| glob.matches(name)).map(|&(_, uid)| uid);
+    Ok((names.len() <= MAX_LISTED_NAMES).then(|| ascending(matching.collect())))
+}
+
+fn ascending(mut uids: Vec<Uid>) -> Vec<Uid> {
+    uids.sort_unstable();
+    uids.dedup();
+    uids
 }

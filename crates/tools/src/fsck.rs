@@ -138,11 +138,8 @@ async fn check_rows(args: &Args, db: &Database, store: &HBaseStore, console: &dy
         store.fsck(FsckScope::Everything, &repairs, &mut report, &mut tell).await?;
     } else {
         let query = query_words::parse_whole(&args.words)?;
-        for Scope { selection, hours, .. } in query_words::scopes(&query, db).await? {
-            store
-                .fsck(FsckScope::Selected(selection.selector.clone(), hours), &repairs, &mut report, &mut tell)
-                .await?;
-            selection.check()?;
+        for Scope { selector, hours, .. } in query_words::scopes(&query, db).await? {
+            store.fsck(FsckScope::Selected(selector, hours), &repairs, &mut report, &mut tell).await?;
         }
     }
     report.counters().into_iter().try_for_each(|(label, count)| console.print_line(&format!("{label}: {count}")))?;

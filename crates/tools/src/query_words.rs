@@ -4,8 +4,8 @@ use std::iter::Peekable;
 
 use anyhow::{Context, Result, bail, ensure};
 use tidemark::Database;
-use tidemark::query::{Aggregator, Filter, Interval, Query, Selection, SubQuery, resolve_selector};
-use tidemark_model::Window;
+use tidemark::query::{Aggregator, Filter, Interval, Query, SubQuery, resolve_selector};
+use tidemark_model::{Selector, Window};
 
 pub const GRAMMAR: &str = "START [END], then one or more of: AGGREGATOR [rate [counter,MAX,RESET]] \
     [downsample MILLISECONDS FUNCTION] METRIC [KEY=VALUE...], or the HTTP API's sum:5m-avg:METRIC{KEY=VALUE}";
@@ -68,7 +68,7 @@ pub fn for_whole_hours(query: &Query, db: &Database) -> Result<Query> {
 
 /// What one sub-query is about.
 pub struct Scope {
-    pub selection: Selection,
+    pub selector: Selector,
     /// From the start to the end, both included.
     pub asked: Window,
     /// The whole hours that OpenTSDB reads for it.
@@ -82,8 +82,8 @@ pub async fn scopes(query: &Query, db: &Database) -> Result<Vec<Scope>> {
         let (asked, _) = db.engine().windows(query, sub_query)?;
         let (_, hours) = db.engine().windows(&for_whole_hours(query, db)?, sub_query)?;
         let skips_unknown = db.settings().skip_unresolved_tag_values;
-        let selection = resolve_selector(&**db.store(), metric, filters, *explicit_tags, skips_unknown).await?;
-        scopes.push(Scope { selection, asked, hours });
+        let selector = resolve_selector(&**db.store(), metric, filters, *explicit_tags, skips_unknown).await?;
+        scopes.push(Scope { selector, asked, hours });
     }
     Ok(scopes)
 }

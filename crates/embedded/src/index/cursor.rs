@@ -18,13 +18,23 @@ const ENTRIES_PER_LOCK: usize = 32;
 
 impl Version {
     pub fn get<T>(&self, key: &[u8], decode: impl FnOnce(&[u8]) -> Decoded<T>) -> Result<Option<T>> {
+        self.get_among(self.stored.index.iter(), key, decode)
+    }
+
+    /// The same, where only some of the files can have the key.
+    pub(super) fn get_among<'a, T>(
+        &self,
+        files: impl DoubleEndedIterator<Item = &'a Arc<IndexFile>>,
+        key: &[u8],
+        decode: impl FnOnce(&[u8]) -> Decoded<T>,
+    ) -> Result<Option<T>> {
         for generation in self.generations.iter().rev() {
             if let Some(value) = generation.entries.read().get(key) {
                 return Ok(value.as_deref().map(decode).transpose()?);
             }
         }
         let hash = Filter::hash(key);
-        for index in self.stored.index.iter().rev() {
+        for index in files.rev() {
             if index.filter.may_hold(&index.file, hash)?
                 && let Some(value) = index.cursor().get(key)?
             {
@@ -108,6 +118,16 @@ impl<'a> Cursor<'a> {
     pub fn seek(&mut self, key: &[u8]) -> Result<()> {
         (self.is_placed, self.current) = (true, None);
         self.sources.iter_mut().try_for_each(|source| source.seek(&self.prefix, key))
+    }
+
+    /// The same for a key that is past every entry but the last one returned. Only sources that are behind it move.
+    pub fn skip_to(&mut self, key: &[u8]) -> Result<()> {
+        if !self.is_placed {
+            return self.seek(key);
+        }
+        self.current = None;
+        let mut behind = self.sources.iter_mut().filter(|source| source.entry().is_some_and(|(at, _)| at < key));
+        behind.try_for_each(|source| source.seek(&self.prefix, key))
     }
 
     /// Moves to the next key, removed or not.

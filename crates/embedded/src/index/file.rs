@@ -1,6 +1,6 @@
 //! An immutable file of index entries.
 
-use tidemark_model::Result;
+use tidemark_model::{Result, Uid};
 
 use crate::file::{FileKind, Files, Filter, FilterWriter, PageFile, PageWriter, Root, SortedCursor, SortedWriter};
 use crate::wire::Put;
@@ -10,13 +10,16 @@ pub struct IndexFile {
     pub entries: u64,
     pub root: Root,
     pub filter: Filter,
+    /// It has no entry for a series with a higher tag value. Most new series bring a new value, which then spares
+    /// them the search. It is not stored, so a file that an earlier process wrote has the highest possible.
+    pub highest_value: Uid,
 }
 
 impl IndexFile {
     pub fn open(file: PageFile) -> Result<Self> {
         let (entries, root, filter) =
             file.footer(|reader| Ok((reader.varint()?, Root::decode(reader)?, Filter::decode(reader)?)))?;
-        Ok(Self { file, entries, root, filter })
+        Ok(Self { file, entries, root, filter, highest_value: Uid(u64::MAX) })
     }
 
     pub fn cursor(&self) -> SortedCursor<'_> {

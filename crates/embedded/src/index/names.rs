@@ -1,12 +1,14 @@
 //! Names and their UIDs.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use hashbrown::HashMap;
 use quick_cache::Weighter;
 use quick_cache::sync::Cache;
 use tidemark_model::{Error, Name, Result, Uid, UidKind};
 
+use super::postings::MatchCache;
 use super::{Key, Space};
 use crate::engine::Engine;
 use crate::log::Ticket;
@@ -34,12 +36,16 @@ pub struct Caches {
     /// UIDs and families, by their keys in the index.
     numbers: Cache<Vec<u8>, u64>,
     blocks: Cache<(UidKind, u64), Block, BlockWeight>,
+    pub(super) matches: MatchCache,
+    /// Counts the changes of name that UIDs in use may have had.
+    pub(super) renamings: AtomicU64,
 }
 
 impl Default for Caches {
     fn default() -> Self {
         let blocks = Cache::with_weighter((NAME_CACHE_BYTES >> 11) as usize, NAME_CACHE_BYTES, BlockWeight);
-        Self { numbers: Cache::new(NUMBER_CACHE_ENTRIES), blocks }
+        let (matches, renamings) = Default::default();
+        Self { numbers: Cache::new(NUMBER_CACHE_ENTRIES), blocks, matches, renamings }
     }
 }
 
@@ -82,6 +88,11 @@ impl Naming {
         self.outdated_blocks.iter().for_each(|&block| drop(engine.caches.blocks.remove(&(self.kind, block))));
         self.outdated_names.iter().for_each(|key| drop(engine.caches.numbers.remove(&key[..])));
         Ok(ticket)
+    }
+
+    /// For changes to UIDs that series may have already.
+    fn commit_renaming(self, engine: &Engine) -> Result<Ticket> {
+        self.commit(engine).inspect(|_| _ = engine.caches.renamings.fetch_add(1, SeqCst))
     }
 }
 
@@ -203,7 +214,7 @@ impl Engine {
         }
         names.iter().for_each(|(name, uid)| changes.bind(name, *uid));
         changes.set_highest(highest);
-        changes.commit(self)
+        changes.commit_renaming(self)
     }
 
     /// Takes a name's UID away, and gives it to `new` if there is one.
@@ -219,7 +230,7 @@ impl Engine {
             }
             changes.bind(new, uid);
         }
-        changes.commit(self)
+        changes.commit_renaming(self)
     }
 }
 

@@ -2,10 +2,11 @@
 
 use hashbrown::HashMap;
 use roaring::RoaringBitmap;
-use tidemark_model::{Error, Result, Selector, SeriesKeys, SeriesRef, Tag, TagFilter, Uid, UidKind, ValueFilter};
+use tidemark_model::{Error, Result, Selector, SeriesKeys, SeriesRef, Tag, Uid, UidKind, ValueFilter};
 
 use super::names::Namer;
-use super::series_entries::{each_in_block, each_in_posting};
+use super::postings::Postings;
+use super::series_entries::each_in_block;
 use super::{Key, Space};
 use crate::blocking::in_place;
 use crate::engine::Engine;
@@ -13,10 +14,6 @@ use crate::ids::Family;
 use crate::version::Version;
 use crate::wire::Reader;
 
-/// Testing a candidate's tags costs about as much as reading this many bytes of postings.
-const POSTING_BYTES_PER_CANDIDATE: u64 = 16;
-/// What a posting's key and lookup count as.
-const POSTING_OVERHEAD_BYTES: u64 = 8;
 /// A cursor steps to a key block this many ordinals ahead, and searches for one further off.
 const NEAR_ORDINALS: u32 = 128;
 
@@ -39,24 +36,29 @@ impl Selection {
 pub(super) struct Matcher<'a> {
     selector: &'a Selector,
     namer: Namer<'a>,
+    /// The filters that every series to come is known to pass.
+    is_passed: Vec<bool>,
     verdicts: HashMap<(usize, Uid), bool>,
     failure: Option<Error>,
 }
 
 impl<'a> Matcher<'a> {
     pub fn new(engine: &'a Engine, selector: &'a Selector) -> Self {
-        Self { selector, namer: engine.namer(UidKind::TagValue), verdicts: HashMap::new(), failure: None }
+        let (is_passed, verdicts, failure) = Default::default();
+        Self { selector, namer: engine.namer(UidKind::TagValue), is_passed, verdicts, failure }
     }
 
     fn passes(&mut self, filter: usize, value: Uid) -> bool {
-        let ValueFilter::Named(accepts) = &self.selector.filters[filter].values else { return true };
-        *self.verdicts.entry((filter, value)).or_insert_with(|| match self.namer.name(value) {
-            Ok(name) => name.is_some_and(|name| accepts(name)),
-            Err(error) => {
-                self.failure = Some(error);
-                false
-            }
-        })
+        let ValueFilter::Named(test) = &self.selector.filters[filter].values else { return true };
+        let mut judge = || test.accepts(self.namer.name(value)?.map(|name| &**name));
+        self.is_passed.get(filter) == Some(&true)
+            || (self.failure.is_none()
+                && *self.verdicts.entry((filter, value)).or_insert_with(|| {
+                    judge().unwrap_or_else(|error| {
+                        self.failure = Some(error);
+                        false
+                    })
+                }))
     }
 
     #[inline]
@@ -65,7 +67,7 @@ impl<'a> Matcher<'a> {
         selector.matches(SeriesRef { metric: selector.metric, tags }, |filter, value| self.passes(filter, value))
     }
 
-    /// Fails if a name could not be read, which leaves the verdicts unsound.
+    /// Fails if a name could not be read or tested, which leaves the verdicts unsound.
     pub fn finish(self) -> Result<()> {
         self.failure.map_or(Ok(()), Err)
     }
@@ -88,98 +90,38 @@ impl Engine {
             let ordinals = only.iter().filter_map(|key| version.ordinal(family, &key.tags).transpose());
             candidates &= ordinals.collect::<Result<RoaringBitmap>>()?;
         }
-        let (mut matcher, mut selection) = (Matcher::new(self, selector), Selection::default());
-        let mut indexed = candidates.clone();
-        indexed.remove_range(version.indexed_count(family)?..);
-        let indexed = narrow(version, family, indexed, &mut matcher)?;
-
-        let mut consider = |ordinal, tags: &[Tag]| {
+        let (mut indexed, indexed_count) = (candidates.clone(), version.indexed_count(family)?);
+        indexed.remove_range(indexed_count..);
+        let is_passed = Postings { engine: self, version, family, indexed_count }.narrow(selector, &mut indexed)?;
+        let (mut matcher, mut selection) =
+            (Matcher { is_passed, ..Matcher::new(self, selector) }, Selection::default());
+        let mut consider = |matcher: &mut Matcher<'_>, ordinal, tags: &[Tag]| {
             if matcher.matches(tags) {
                 selection.push(ordinal, SeriesRef { metric: selector.metric, tags });
             }
         };
-        in_place(indexed.len() as usize, || each_key(version, family, &indexed, &mut consider))?;
+        let count = indexed.len() as usize;
+        in_place(count, || each_key(version, family, &indexed, |ordinal, tags| consider(&mut matcher, ordinal, tags)))?;
+
         // Reading a name waits for writers of series, who may be waiting for the lock held here. So names come after.
         let mut recent = Selection::default();
         for generation in &version.generations {
-            for (ordinal, tags) in generation.series.read().in_family(family).into_iter().flat_map(|new| new.iter()) {
-                let key = SeriesRef { metric: selector.metric, tags };
-                if selector.matches(key, |_, _| true) && candidates.contains(ordinal) {
-                    recent.push(ordinal, key);
-                }
+            if let Some(new) = generation.series.read().in_family(family) {
+                new.each_likely(&selector.filters, |ordinal, tags| {
+                    let key = SeriesRef { metric: selector.metric, tags };
+                    if selector.matches(key, |_, _| true) && candidates.contains(ordinal) {
+                        recent.push(ordinal, key);
+                    }
+                });
             }
         }
-        recent.ordinals.iter().zip(recent.keys.iter()).for_each(|(&ordinal, key)| consider(ordinal, key.tags));
+        matcher.is_passed.clear();
+        let recent_keys = recent.ordinals.iter().zip(recent.keys.iter());
+        in_place(recent_keys.len(), || {
+            recent_keys.for_each(|(&ordinal, key)| consider(&mut matcher, ordinal, key.tags))
+        });
         matcher.finish().map(|()| selection)
     }
-}
-
-/// Leaves out candidates by those filters whose postings are cheaper to read than the candidates are to test.
-fn narrow(
-    version: &Version,
-    family: Family,
-    mut candidates: RoaringBitmap,
-    matcher: &mut Matcher<'_>,
-) -> Result<RoaringBitmap> {
-    let mut filters: Vec<_> = matcher.selector.filters.iter().enumerate().collect();
-    filters.retain(|(_, filter)| matches!(filter.values, ValueFilter::OneOf(_) | ValueFilter::Named(_)));
-    // Small allowances first, so that one host's posting is found before a whole data centre's is read.
-    let mut allowance = 256;
-    while !filters.is_empty() {
-        let worthwhile = candidates.len() * POSTING_BYTES_PER_CANDIDATE;
-        let mut waiting = Vec::new();
-        for (place, filter) in filters {
-            let bytes = allowance.min(candidates.len() * POSTING_BYTES_PER_CANDIDATE);
-            let postings = (bytes / POSTING_OVERHEAD_BYTES) as usize;
-            match in_place(postings, || passing(version, family, filter, bytes, |value| matcher.passes(place, value)))?
-            {
-                Some(passing) => candidates &= passing,
-                None => waiting.push((place, filter)),
-            }
-        }
-        if allowance >= worthwhile {
-            break;
-        }
-        (filters, allowance) = (waiting, 16 * allowance);
-    }
-    Ok(candidates)
-}
-
-/// The series that pass a filter, unless finding them means reading more than so many bytes of postings.
-fn passing(
-    version: &Version,
-    family: Family,
-    filter: &TagFilter,
-    mut bytes_left: u64,
-    mut passes: impl FnMut(Uid) -> bool,
-) -> Result<Option<RoaringBitmap>> {
-    let prefix = Key::of_family(Space::Posting, family).number(filter.key.0);
-    let mut cursor = version.cursor(prefix.clone());
-    let wanted: Vec<Option<Uid>> = match &filter.values {
-        ValueFilter::OneOf(values) if values.len() as u64 * POSTING_OVERHEAD_BYTES > bytes_left => return Ok(None),
-        ValueFilter::OneOf(values) => values.iter().copied().map(Some).collect(),
-        _ => vec![None],
-    };
-    let mut ordinals = Vec::new();
-    for wanted in wanted {
-        cursor.seek(&prefix.clone().number(wanted.unwrap_or_default().0))?;
-        while let Some((key, posting)) = cursor.next_entry()? {
-            let mut key = Reader(key);
-            let (value, base) = (Uid(key.ordered()?), key.ordered()?);
-            if wanted.is_some_and(|wanted| wanted != value) {
-                break;
-            }
-            let passes = passes(value);
-            let cost = POSTING_OVERHEAD_BYTES + if passes { posting.len() as u64 } else { 0 };
-            let Some(left) = bytes_left.checked_sub(cost) else { return Ok(None) };
-            bytes_left = left;
-            if passes {
-                each_in_posting(base, posting, |ordinal| ordinals.push(ordinal))?;
-            }
-        }
-    }
-    ordinals.sort_unstable();
-    Ok(Some(ordinals.into_iter().collect()))
 }
 
 /// Passes on the tags of those of some series that are in the key blocks, in order.
@@ -194,7 +136,7 @@ fn each_key(
     let mut reached = None;
     while let Some(&next) = wanted.peek() {
         if reached.is_none_or(|reached| next - reached > NEAR_ORDINALS) {
-            cursor.seek(&prefix.clone().number(next))?;
+            cursor.skip_to(&prefix.clone().number(next))?;
         }
         let Some((last, block)) = cursor.next_entry()? else { break };
         let last = Reader(last).ordered()? as u32;

@@ -1,12 +1,11 @@
 //! Gives families and series their numbers.
 
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
-use hashbrown::{HashMap, HashTable};
-use tidemark_model::{Error, Kind, Result, SeriesKeys, SeriesRef, SeriesToken, Tag, Uid};
+use hashbrown::HashMap;
+use tidemark_model::{Error, Kind, Result, SeriesRef, SeriesToken, Tag, Uid};
 
+use super::new_series::highest_value;
 use super::{Key, Space, decode_kind};
 use crate::engine::Engine;
 use crate::generation::Generation;
@@ -15,71 +14,15 @@ use crate::log::record::{Edits, encode_series};
 use crate::version::Version;
 use crate::wire::Reader;
 
-/// The series that first appeared in one generation. They get their index entries when it is flushed, all at once.
-#[derive(Default)]
-pub struct NewSeries {
-    families: HashMap<Family, NewInFamily>,
-    count: usize,
-}
-
-#[derive(Default)]
-pub struct NewInFamily {
-    /// Ascending.
-    pub ordinals: Vec<u32>,
-    /// The tags of each. Their metric is not filled in.
-    pub keys: SeriesKeys,
-    /// Positions, by tags.
-    positions: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl NewInFamily {
-    fn add(&mut self, ordinal: u32, tags: &[Tag]) {
-        let Self { ordinals, keys, positions, hasher } = self;
-        let rehash = |&position: &u32| hasher.hash_one(keys.get(position as usize).tags);
-        positions.insert_unique(hasher.hash_one(tags), ordinals.len() as u32, rehash);
-        ordinals.push(ordinal);
-        keys.push(SeriesRef { metric: Uid::default(), tags });
-    }
-
-    fn find(&self, tags: &[Tag]) -> Option<u32> {
-        let matches = |&position: &u32| self.keys.get(position as usize).tags == tags;
-        self.positions.find(self.hasher.hash_one(tags), matches).map(|&position| self.ordinals[position as usize])
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = (u32, &[Tag])> {
-        self.ordinals.iter().zip(self.keys.iter()).map(|(&ordinal, key)| (ordinal, key.tags))
-    }
-}
-
-impl NewSeries {
-    pub fn count(&self) -> usize {
-        self.count
-    }
-
-    pub fn add(&mut self, series: SeriesId, tags: &[Tag]) {
-        self.families.entry(series.family).or_default().add(series.ordinal, tags);
-        self.count += 1;
-    }
-
-    pub fn in_family(&self, family: Family) -> Option<&NewInFamily> {
-        self.families.get(&family)
-    }
-
-    /// In order of family.
-    pub fn families(&self) -> Vec<(Family, &NewInFamily)> {
-        let mut families: Vec<_> = self.families.iter().map(|(&family, new)| (family, new)).collect();
-        families.sort_unstable_by_key(|&(family, _)| family);
-        families
-    }
-}
-
 impl Version {
     pub fn ordinal(&self, family: Family, tags: &[Tag]) -> Result<Option<u32>> {
-        match self.generations.iter().find_map(|generation| generation.series.read().in_family(family)?.find(tags)) {
-            Some(ordinal) => Ok(Some(ordinal)),
-            None => self.get(&Key::of_family(Space::Series, family).tags(tags), |value| Reader(value).narrow()),
+        let among_new = |generation: &Arc<Generation>| generation.series.read().in_family(family)?.find(tags);
+        if let Some(ordinal) = self.generations.iter().find_map(among_new) {
+            return Ok(Some(ordinal));
         }
+        let value = highest_value(tags);
+        let files = self.stored.index.iter().filter(|index| index.highest_value >= value);
+        self.get_among(files, &Key::of_family(Space::Series, family).tags(tags), |value| Reader(value).narrow())
     }
 
     /// How many of a family's ordinals have had their index entries made.

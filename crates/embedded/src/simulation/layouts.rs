@@ -1,12 +1,11 @@
 //! Answers do not depend on how data happens to lie in buffers, chunks, pages and files.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use fastrand::Rng;
 use tidemark_model::{
-    Columns, Kind, Point, Resolution, Result, ScanRequest, Selector, SeriesKey, Sink, Summary, Tag, TagFilter,
-    Timestamp, Uid, UidKind, Value, ValueFilter, Window, WriteBatch,
+    Columns, Kind, NameTest, Point, Resolution, Result, ScanRequest, Selector, SeriesKey, Sink, Summary, Tag,
+    TagFilter, Timestamp, Uid, UidKind, Value, ValueFilter, Window, WriteBatch,
 };
 
 use super::disk::SimulatedDisk;
@@ -160,7 +159,7 @@ fn postings_select_what_testing_every_series_would() {
             let values = match rng.u8(..6) {
                 0 => ValueFilter::Any,
                 1 => ValueFilter::NoneOf(values),
-                2 => ValueFilter::Named(Arc::new(|name| name.ends_with('2'))),
+                2 => ValueFilter::Named(NameTest::new("*2", |name| Ok(name.ends_with('2')))),
                 _ => ValueFilter::OneOf(values),
             };
             selector.filters.push(TagFilter { key: Uid(key as u64 + 1), values });

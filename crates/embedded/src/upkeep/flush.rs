@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use tidemark_model::Result;
+use tidemark_model::{Result, Uid};
 
 use crate::engine::Engine;
 use crate::generation::Generation;
-use crate::index::{IndexFile, IndexWriter, series_entries};
+use crate::index::{IndexFile, IndexWriter, Space, series_entries};
 use crate::retention::Horizons;
 use crate::version::{StoredSegment, Version};
 
@@ -43,10 +43,16 @@ impl Engine {
         let generation = &version.generations[0];
         let deletes = version.deletes_in(generation);
         let families = generation.head.read().families().collect();
-        let segment = self.rewrite(&version, (&[], &version.generations[..1]), families, &Horizons::default())?;
-        let index = self.write_index(generation).inspect_err(|_| {
-            segment.iter().for_each(|segment| self.files.disk.discard(&segment.file.info.name()));
-        })?;
+        let (index, segment) = self.side_by_side(
+            || self.write_index(generation),
+            || self.rewrite(&version, (&[], &version.generations[..1]), families, &Horizons::default()),
+        );
+        if index.is_err() || segment.is_err() {
+            let index = index.iter().flatten().map(|index| &index.file);
+            let written = index.chain(segment.iter().flatten().map(|segment| &segment.file));
+            written.for_each(|file| self.files.disk.discard(&file.info.name()));
+        }
+        let (segment, index) = (segment?, index?);
         self.publish(|stored| {
             stored.segments.extend(segment.map(|segment| StoredSegment { segment: Arc::new(segment), deletes }));
             stored.index.extend(index.map(Arc::new));
@@ -68,6 +74,9 @@ impl Engine {
         // A series brings its own entry, and mostly one posting.
         let mut writer =
             IndexWriter::create(&self.files, (entries.len() + 2 * (series.count() + families.len())) as u64)?;
+        // The mark that a series was forgotten must not be passed over.
+        let has_marks = entries.keys().any(|key| key.first() == Some(&(Space::Series as u8)));
+        let highest_value = if has_marks { Uid(u64::MAX) } else { series.highest_value };
         let mut entries = entries.iter().peekable();
         series_entries::derive(&families, |derived_key, derived| {
             while let Some((key, value)) = entries.next_if(|(key, _)| **key <= *derived_key) {
@@ -79,6 +88,6 @@ impl Engine {
             writer.add(derived_key, Some(derived))
         })?;
         entries.try_for_each(|(key, value)| writer.add(key, value.as_deref()))?;
-        writer.finish()
+        Ok(writer.finish()?.map(|index| IndexFile { highest_value, ..index }))
     }
 }

@@ -10,7 +10,7 @@ use tidemark_model::Result;
 use super::policy::{MAX_SEGMENT_BYTES, Pace, choose};
 use crate::engine::Engine;
 use crate::file::PageFile;
-use crate::index::{Cursor, IndexWriter};
+use crate::index::{Cursor, IndexFile, IndexWriter};
 use crate::retention::Horizons;
 use crate::version::{StoredSegment, Version};
 
@@ -21,19 +21,18 @@ impl Engine {
     /// Makes one merge of at most `max_bytes` if one is worthwhile, and says whether it did.
     pub fn merge_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
         let _merging = self.merging.lock();
-        let stored = self.version().stored.clone();
-        // A damaged file waits for `fsck`, and the others are merged around it.
-        let size = |file: &PageFile| if file.is_damaged() { u64::MAX } else { file.info.size };
-        let index_sizes: Vec<_> = stored.index.iter().map(|index| size(&index.file)).collect();
-        let segment_sizes: Vec<_> = stored.segments.iter().map(|stored| size(&stored.segment.file)).collect();
-        if let Some(inputs) = choose(&index_sizes, pace, max_bytes) {
-            self.merge_index(inputs)?;
-        } else if let Some(inputs) = choose(&segment_sizes, pace, max_bytes.min(MAX_SEGMENT_BYTES)) {
-            self.merge_segments(inputs, &self.horizons()?)?;
-        } else {
-            return Ok(false);
-        }
-        Ok(true)
+        Ok(self.merge_index_once(pace, max_bytes)? || self.merge_segments_once(pace, max_bytes)?)
+    }
+
+    fn merge_index_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
+        let sizes: Vec<_> = self.version().stored.index.iter().map(|index| size(&index.file)).collect();
+        choose(&sizes, pace, max_bytes).map_or(Ok(false), |inputs| self.merge_index(inputs).map(|()| true))
+    }
+
+    fn merge_segments_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
+        let sizes: Vec<_> = self.version().stored.segments.iter().map(|stored| size(&stored.segment.file)).collect();
+        let Some(inputs) = choose(&sizes, pace, max_bytes.min(MAX_SEGMENT_BYTES)) else { return Ok(false) };
+        self.merge_segments(inputs, &self.horizons()?).map(|()| true)
     }
 
     fn merge_index(&self, inputs: Range<usize>) -> Result<()> {
@@ -48,7 +47,8 @@ impl Engine {
                 writer.add(key, value)?;
             }
         }
-        let merged = writer.finish()?.map(Arc::new);
+        let highest_value = files.iter().map(|index| index.highest_value).max().unwrap_or_default();
+        let merged = writer.finish()?.map(|index| Arc::new(IndexFile { highest_value, ..index }));
         self.merges.fetch_add(1, Relaxed);
         self.publish(|stored| drop(stored.index.splice(inputs, merged)))
     }
@@ -120,12 +120,22 @@ impl Engine {
         self.flush()?;
         // Flushes go on meanwhile, so this counts its merges instead of waiting for none to be left.
         for _ in 0..self.version().stored.files().count() {
-            if !self.merge_once(Pace::Thorough, u64::MAX)? {
+            let _merging = self.merging.lock();
+            let (of_index, of_segments) = self.side_by_side(
+                || self.merge_index_once(Pace::Thorough, u64::MAX),
+                || self.merge_segments_once(Pace::Thorough, u64::MAX),
+            );
+            if (of_index?, of_segments?) == (false, false) {
                 break;
             }
         }
         Ok(())
     }
+}
+
+/// A damaged file waits for `fsck`, and the others are merged around it.
+fn size(file: &PageFile) -> u64 {
+    if file.is_damaged() { u64::MAX } else { file.info.size }
 }
 
 /// Whether a segment may hold points that a tombstone hides.

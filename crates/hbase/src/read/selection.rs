@@ -158,8 +158,8 @@ impl Selection {
         let values: Vec<Uid> = unjudged.iter().map(|&(_, value)| value).collect();
         let names = self.shared.names.of(UidKind::TagValue).names(&values).await?;
         for ((filter, value), name) in unjudged.into_iter().zip(names) {
-            if let ValueFilter::Named(accepts) = &self.selector.filters[filter].values {
-                self.verdicts.insert((filter, value), name.is_some_and(|name| accepts(&name)));
+            if let ValueFilter::Named(test) = &self.selector.filters[filter].values {
+                self.verdicts.insert((filter, value), test.accepts(name.as_deref())?);
             }
         }
         Ok(())

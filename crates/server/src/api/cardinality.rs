@@ -89,9 +89,8 @@ pub async fn growth(request: Request) -> Result<Reply> {
 pub async fn tags(request: Request) -> Result<Reply> {
     let (store, limit) = (request.db().store().as_ref(), limit(&request)?);
     let (metric, filters) = parse_series(request.required("m")?)?;
-    let selection = resolve_selector(store, &metric, &filters, false, false).await?;
-    let (series, tally) = count_tags(store.series(&selection.selector, None).await?).await?;
-    selection.check()?;
+    let selector = resolve_selector(store, &metric, &filters, false, false).await?;
+    let (series, tally) = count_tags(store.series(&selector, None).await?).await?;
 
     let search = request.param("q").unwrap_or_default().to_lowercase();
     let mut tags = Vec::new();

@@ -66,6 +66,8 @@ macro_rules! with_conformance_cases {
             points::from_several_writers_all_arrive,
             points::are_summarized_faithfully,
             selection::takes_every_form_of_selector,
+            selection::by_name_follows_new_series_and_new_names,
+            selection::by_a_test_that_fails_is_an_error,
             selection::deletes_exactly_what_it_names,
             selection::finds_the_last_point,
             selection::finds_recent_series_without_a_window,

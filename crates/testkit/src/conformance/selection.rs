@@ -1,10 +1,11 @@
 //! Selectors mean the same to scans, series lists, last points and deletes.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use tidemark_model::{Kind, Point, Selector, SeriesKey, SeriesRef, TagFilter, UidKind, ValueFilter, Window};
+use tidemark_model::{
+    Error, Kind, NameTest, Point, Selector, SeriesKey, SeriesRef, TagFilter, UidKind, ValueFilter, Window,
+};
 
 use super::{Case, T, seconds};
 use crate::point;
@@ -45,7 +46,7 @@ impl Case<'_> {
                 ("!", names) => ValueFilter::NoneOf(uids(names).await),
                 ("^", prefix) => {
                     let prefix = prefix.to_owned();
-                    ValueFilter::Named(Arc::new(move |name| name.starts_with(&prefix)))
+                    ValueFilter::Named(NameTest::new(values, move |name| Ok(name.starts_with(&prefix))))
                 }
                 _ => ValueFilter::OneOf(uids(values).await),
             };
@@ -121,6 +122,36 @@ pub async fn takes_every_form_of_selector(case: &Case<'_>) {
         }
     })
     .await;
+}
+
+/// A store that remembers what passed a test of names must notice whatever changes that.
+pub async fn by_name_follows_new_series_and_new_names(case: &Case<'_>) {
+    let put = async |host: &str| case.put(&format!("~m host=~{host}"), &[point(T, "1")]).await;
+    let mut keys = Vec::new();
+    for host in ["web1", "web2", "db1", "db2", "db3", "db4"] {
+        keys.push(put(host).await);
+    }
+    let selector = case.selector(&case.name("host=^~web")).await;
+    let found = async || case.series(&selector, Some(seconds(0, 1))).await;
+    case.always(async || assert_eq!(found().await, pick(&keys, &[0, 1]))).await;
+    keys.push(put("web3").await);
+    case.always(async || assert_eq!(found().await, pick(&keys, &[0, 1, 6]))).await;
+    case.store().rename(UidKind::TagValue, &case.name("~db1"), &case.name("~web4")).await.unwrap();
+    case.always(async || assert_eq!(found().await, pick(&keys, &[0, 1, 2, 6]))).await;
+    case.store().delete_name(UidKind::TagValue, &case.name("~web1")).await.unwrap();
+    case.always(async || assert_eq!(found().await, pick(&keys, &[1, 2, 6]))).await;
+}
+
+/// A test of names that gives up must not pass for one that found nothing, then or later.
+pub async fn by_a_test_that_fails_is_an_error(case: &Case<'_>) {
+    let keys = case.put_fleet(&[point(T, "1")]).await;
+    let (sound, window) = (case.selector("host=^db").await, Some(seconds(0, 1)));
+    let mut failing = sound.clone();
+    failing.filters[0].values = ValueFilter::Named(NameTest::new("^db", |_| Err(Error::Cancelled("late".into()))));
+    assert_eq!(case.store().series(&failing, window).await, Err(Error::Cancelled("late".into())));
+    case.subject.settle().await;
+    assert_eq!(case.store().series(&failing, window).await, Err(Error::Cancelled("late".into())));
+    assert_eq!(case.series(&sound, window).await, pick(&keys, &[3]));
 }
 
 /// A delete takes the selected series' points in the window and nothing else, and does not hide later writes.

@@ -103,24 +103,27 @@ impl Names {
 }
 
 impl State {
-    fn selects(&self, selector: &Selector, key: &SeriesKey) -> bool {
-        selector.matches(key.as_ref(), |position, value| {
+    fn selects(&self, selector: &Selector, key: &SeriesKey) -> Result<bool> {
+        let mut outcome = Ok(());
+        let is_selected = selector.matches(key.as_ref(), |position, value| {
+            let ValueFilter::Named(test) = &selector.filters[position].values else { return true };
             let name = self.names[UidKind::TagValue as usize].names.get(&value);
-            matches!((&selector.filters[position].values, name), (ValueFilter::Named(accepts), Some(name)) if accepts(name))
-        })
+            test.accepts(name.map(|name| &**name)).map_err(|error| outcome = Err(error)) == Ok(true)
+        });
+        outcome.map(|()| is_selected)
     }
 
     /// Each selected series that has data in the window, with that data.
-    fn select(&self, selector: &Selector, window: Window) -> Vec<(SeriesKey, Vec<Entry>)> {
-        let within = |entries: &BTreeMap<i64, Entry>| {
-            entries.values().filter(|entry| window.contains(entry.time.ms())).cloned().collect::<Vec<_>>()
-        };
-        self.data
-            .iter()
-            .filter(|((kind, key), _)| *kind == selector.kind && self.selects(selector, key))
-            .map(|((_, key), entries)| (key.clone(), within(entries)))
-            .filter(|(_, entries)| !entries.is_empty())
-            .collect()
+    fn select(&self, selector: &Selector, window: Window) -> Result<Vec<(SeriesKey, Vec<Entry>)>> {
+        let mut series = Vec::new();
+        for ((kind, key), entries) in &self.data {
+            if *kind == selector.kind && self.selects(selector, key)? {
+                let within = entries.values().filter(|entry| window.contains(entry.time.ms()));
+                series.push((key.clone(), within.cloned().collect::<Vec<_>>()));
+            }
+        }
+        series.retain(|(_, entries)| !entries.is_empty());
+        Ok(series)
     }
 
     fn insert(&mut self, token: &[u8], entry: Entry) {
@@ -256,29 +259,31 @@ impl Store for MemoryStore {
 
     async fn scan(&self, request: ScanRequest) -> Result<Box<dyn Scan>> {
         let state = self.state()?;
-        let wanted = |note: &&Annotation| {
-            request.annotations
-                && request.window.contains(note.start.ms())
-                && note.series.as_ref().is_some_and(|key| state.selects(&request.selector, key))
-        };
-        let annotations = state.annotations.values().filter(wanted).cloned().collect();
-        let series = state.select(&request.selector, request.window);
+        let mut annotations = Vec::new();
+        for note in state.annotations.values().filter(|note| request.window.contains(note.start.ms())) {
+            if request.annotations
+                && note.series.as_ref().map_or(Ok(false), |key| state.selects(&request.selector, key))?
+            {
+                annotations.push(note.clone());
+            }
+        }
+        let series = state.select(&request.selector, request.window)?;
         Ok(Box::new(scan::MemoryScan::new(series, annotations, request.resolution, self.options)))
     }
 
     async fn series(&self, selector: &Selector, window: Option<Window>) -> Result<SeriesKeys> {
-        let series = self.state()?.select(selector, window.unwrap_or(Window::ALL));
+        let series = self.state()?.select(selector, window.unwrap_or(Window::ALL))?;
         Ok(series.iter().map(|(key, _)| key.as_ref()).collect())
     }
 
     async fn last(&self, selector: &Selector, window: Option<Window>) -> Result<Vec<(SeriesKey, Point)>> {
-        let series = self.state()?.select(selector, window.unwrap_or(Window::ALL));
+        let series = self.state()?.select(selector, window.unwrap_or(Window::ALL))?;
         Ok(series.into_iter().filter_map(|(key, entries)| Some((key, entries.last()?.point()?))).collect())
     }
 
     async fn delete(&self, selector: &Selector, window: Window) -> Result<()> {
         let mut state = self.writable()?;
-        for (key, _) in state.select(selector, window) {
+        for (key, _) in state.select(selector, window)? {
             state.data.get_mut(&(selector.kind, key)).unwrap().retain(|&ms, _| !window.contains(ms));
         }
         Ok(())

@@ -61,10 +61,9 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
         return printer.finish().map(|_| SUCCESS);
     }
     let scopes = query_words::scopes(&query_words::parse_whole(&args.words)?, db).await?;
-    for Scope { selection, asked, hours } in &scopes {
+    for Scope { selector, asked, hours } in &scopes {
         let window = if args.delete { *asked } else { *hours };
-        print_rows(db, &selection.selector, window, &mut printer, &|progress| console.progress(progress)).await?;
-        selection.check()?;
+        print_rows(db, selector, window, &mut printer, &|progress| console.progress(progress)).await?;
     }
     let points = printer.finish()?;
     if args.delete {
@@ -73,8 +72,7 @@ pub(crate) async fn run(args: &Args, db: &Database, console: &dyn Console) -> Re
             "some rows have a deleted name and cannot be printed, so nothing was deleted"
         );
         for scope in &scopes {
-            db.store().delete(&scope.selection.selector, scope.asked).await?;
-            scope.selection.check()?;
+            db.store().delete(&scope.selector, scope.asked).await?;
         }
         console.note(&format!("Deleted {}", counted(points, "point")))?;
     }
