@@ -110,6 +110,11 @@ impl EmbeddedStore {
         Ok(Self { running: Mutex::new(Some((Workers::start(&engine)?, lock))), engine })
     }
 
+    /// Compresses every change so far into immutable files, which frees its memory and its log.
+    pub fn flush(&self) -> Result<()> {
+        self.engine.flush()
+    }
+
     /// Flushes, applies deletes and retention, and merges all that fits together. Writes and queries go on meanwhile.
     pub fn compact(&self) -> Result<()> {
         self.engine.compact()

@@ -57,7 +57,7 @@ pub enum Task {
     /// `tsdb search`
     Search(search::Args),
     /// `tsdb compact`
-    Compact,
+    Compact(upkeep::CompactArgs),
     /// `tsdb backup`
     Backup(upkeep::BackupArgs),
     /// `tsdb migrate`, on its embedded side.
@@ -74,7 +74,7 @@ impl Task {
             Self::Uid(args) => uid::run(args, db, console).await,
             Self::Fsck(args) => fsck::run(&args, db, console).await,
             Self::Search(args) => search::run(args, db, console).await,
-            Self::Compact => upkeep::compact(db, console),
+            Self::Compact(args) => upkeep::compact(&args, db, console),
             Self::Backup(args) => upkeep::backup(&args, db, console),
             Self::Migrate(plan) => migrate::run(&plan, db, console).await,
         }

@@ -15,6 +15,14 @@ use crate::{SUCCESS, Status};
 
 const NO_BACKUP_ON_HBASE: &str = "this is for the embedded store. On HBase, take and restore snapshots of the tables";
 
+/// The arguments of `tsdb compact`.
+#[derive(Debug, clap::Args, Serialize, Deserialize)]
+pub struct CompactArgs {
+    /// Only compress the points that are in memory and the log, and merge no files
+    #[arg(long)]
+    flush_only: bool,
+}
+
 /// The arguments of `tsdb backup`.
 #[derive(Debug, clap::Args, Serialize, Deserialize)]
 #[command(after_help = "Example:\n  tsdb backup /var/backups/tidemark\n\n\
@@ -34,12 +42,16 @@ pub struct RestoreArgs {
     from: PathBuf,
 }
 
-pub(crate) fn compact(db: &Database, console: &dyn Console) -> Result<Status> {
+pub(crate) fn compact(
+    CompactArgs { flush_only }: &CompactArgs,
+    db: &Database,
+    console: &dyn Console,
+) -> Result<Status> {
     let store = db.embedded().context("this is for the embedded store. On HBase, use `tsdb fsck --fix --compact`")?;
     let size = || db.statistics().iter().find(|found| found.name == "storage.bytes").map_or(0, |found| found.value);
     let before = size();
     console.begin_long_work()?;
-    store.compact()?;
+    if *flush_only { store.flush() } else { store.compact() }?;
     console.note(&format!("Compacted {} to {}", HumanBytes(before), HumanBytes(size()))).map(|()| SUCCESS)
 }
 

@@ -49,7 +49,7 @@ enum Command {
     /// Check stored data, and repair it
     Fsck(WithSettings<fsck::Args>),
     /// Merge the embedded store's files, and free the space of deleted data
-    Compact(ConfigFlags),
+    Compact(WithSettings<upkeep::CompactArgs>),
     /// Copy the embedded store while writes go on
     Backup(WithSettings<upkeep::BackupArgs>),
     /// Bring a backup back into an empty data directory
@@ -114,7 +114,7 @@ fn run(command: Command) -> Result<ExitCode> {
             Some(directory) if args.fixes() => fsck::salvage(&directory, console),
             _ => on_store(Task::Fsck(args), flags),
         },
-        Command::Compact(flags) => on_store(Task::Compact, flags),
+        Command::Compact(WithSettings { args, flags }) => on_store(Task::Compact(args), flags),
         Command::Backup(WithSettings { args, flags }) => on_store(Task::Backup(args), flags),
         Command::Restore(WithSettings { args, flags }) => upkeep::restore(&args, &flags.load(&[])?, console),
         Command::Migrate(WithSettings { args, flags }) => {

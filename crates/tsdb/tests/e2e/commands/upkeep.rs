@@ -43,6 +43,16 @@ fn a_second_backup_copies_nothing_twice_and_a_restore_overwrites_nothing() {
 }
 
 #[test]
+fn a_flush_alone_empties_the_log_and_merges_nothing() {
+    let daemon = Tsd::start(&[]);
+    let place = Place::behind(&daemon);
+    daemon.put(&numbered_lines("m", 0..20));
+    place.ok("compact --flush-only");
+    let counts = ["storage.log.bytes", "storage.segments", "storage.merges"].map(|name| daemon.statistic(name));
+    assert_eq!((counts, place.export()), ([0, 1, 0], numbered_lines("m", 0..20)));
+}
+
+#[test]
 fn fsck_names_a_damaged_file_and_fix_keeps_the_rest() {
     let place = Place::alone();
     let mut rng = fastrand::Rng::with_seed(1);
