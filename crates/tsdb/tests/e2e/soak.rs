@@ -9,7 +9,7 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use crate::harness::{Tsd, exchange, size_from_env};
+use crate::harness::{Tsd, eventually, exchange, size_from_env};
 
 const START: u64 = 1_704_067_200;
 const METRICS: u64 = 100;
@@ -61,9 +61,9 @@ fn light_query(stream: &TcpStream) -> Duration {
     took
 }
 
-fn p99(mut times: Vec<Duration>) -> Duration {
+fn median_and_p99(mut times: Vec<Duration>) -> [Duration; 2] {
     times.sort_unstable();
-    times[times.len() * 99 / 100]
+    [50, 99].map(|percent| times[times.len() * percent / 100])
 }
 
 fn misbehave(tsd: &Tsd) {
@@ -148,8 +148,14 @@ fn every_good_point_of_a_misbehaving_fleet_is_stored() {
     };
     assert_eq!((0..METRICS).map(count).sum::<u64>(), fleet.good_points + 2);
     assert_eq!(tsd.statistic("rpc.errors type=invalid_values"), fleet.bad_lines);
+    // The first pause in writing sets off a flush and merges, and the daemon is idle only after those.
+    eventually("the daemon is idle", || {
+        let before = tsd.cpu_time();
+        std::thread::sleep(length.min(Duration::from_secs(50)) / 10);
+        tsd.cpu_time() - before <= Duration::from_millis(10)
+    });
     let stream = tsd.connect();
     let idle = (0..length.as_secs().clamp(20, 2000)).map(|_| light_query(&stream)).collect();
     println!("{} points; {}", fleet.good_points, footprint(&tsd));
-    println!("Light queries' p99: {:?} under load, {:?} idle", p99(busy), p99(idle));
+    println!("Light queries' median and p99: {:?} under load, {:?} idle", median_and_p99(busy), median_and_p99(idle));
 }
