@@ -204,6 +204,7 @@ pub fn all(dataset: &Dataset) -> Result<Vec<Query>> {
             format!("sum:{interval}-avg:{gauge}{{{exact}}}"),
             averages(&promql_exact),
         ),
+        sum("one host", &format!("{{{host_key}={host}}}"), &format!(r#"{host_key}="{host}""#), ""),
         pair(
             "one host, every metric",
             span.opentsdb(host_metrics.map(|(metric, _)| format!("sum:{interval}-avg:{metric}{{{host_key}={host}}}"))),

@@ -169,6 +169,7 @@ fn on_one_side(
 struct Ingest {
     until_visible: Duration,
     until_compressed: Duration,
+    until_merged: Duration,
     cpu: Duration,
 }
 
@@ -181,17 +182,22 @@ impl Ingest {
         server.peer.await_visible(server)?;
         let until_visible = started.elapsed();
         server.peer.compress(server)?;
-        Ok(Self { until_visible, until_compressed: started.elapsed(), cpu: server.cpu_time()? - cpu_before })
+        let until_compressed = started.elapsed();
+        server.peer.settle(server)?;
+        Ok(Self {
+            until_visible,
+            until_compressed,
+            until_merged: started.elapsed(),
+            cpu: server.cpu_time()? - cpu_before,
+        })
     }
 
     fn report(&self, prefix: &str, points: u64, column: &mut Column<'_>) {
         let rate = |time: Duration| Figure::Rate(points as f64 / time.as_secs_f64());
         column.record(&format!("{prefix}points a second, until visible"), rate(self.until_visible));
         column.record(&format!("{prefix}points a second, until compressed"), rate(self.until_compressed));
-        column.record(
-            &format!("{prefix}CPU a point, compression included"),
-            Figure::Time(self.cpu.div_f64(points as f64)),
-        );
+        column.record(&format!("{prefix}points a second, until merged"), rate(self.until_merged));
+        column.record(&format!("{prefix}CPU a point, merging included"), Figure::Time(self.cpu.div_f64(points as f64)));
     }
 }
 

@@ -105,8 +105,4 @@ impl Peer for Daemon<'_> {
             Ok(clients.as_array().context("no list of region clients")?.iter().all(is_idle))
         })
     }
-
-    fn compress(&self, _: &Server<'_>) -> Result<()> {
-        Ok(())
-    }
 }

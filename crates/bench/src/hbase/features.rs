@@ -20,6 +20,10 @@ pub fn race(cluster: &Cluster, options: &Options, report: &mut Report) -> Result
         let home = tempfile::tempdir_in(&options.dir)?;
         let (source, input) = (Server::data_dir(home.path()), &Input::new(options, size, home.path())?);
         run_to_end(embedded.command("import", &source).arg(&input.file))?;
+        if size == SIZES[0] && options.wants_row("import") {
+            // HBase's compiler would otherwise be at work during the first import that counts.
+            import(&new_tables(cluster, TIDEMARK, "warm-up".into())?, input)?;
+        }
         for (side, large_times) in large_times.iter_mut().enumerate() {
             let mut sheet = Sheet { options, input, column: &mut report.column(side), large_times };
             let tables = |purpose| new_tables(cluster, side, format!("{purpose}-{size:?}-{side}"));

@@ -20,8 +20,10 @@ const LIVE_SERIES: u64 = 20_000;
 const POINTS_IN_HEAT: u64 = 800_000;
 /// A backfill replays this share of the series, for that much longer.
 const BACKFILL_SHARE: u64 = 10;
-/// Each figure is the median of this many heats. One more comes before them, to warm up and to assign UIDs.
-const HEATS: usize = 3;
+/// Each figure is the median of this many heats.
+const HEATS: usize = 5;
+/// HBase's compiler is busy for its first eight million cells or so. A later kind of traffic needs one heat.
+const FIRST_WARM_UP_HEATS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Traffic {
@@ -65,6 +67,7 @@ pub fn race(cluster: &Cluster, options: &Options, wants: impl Fn(Race) -> bool, 
         runners.push(Runner { daemon, server: daemon.start(&any_dataset)?, heats: Vec::new() });
     }
 
+    let mut warm_up_heats = FIRST_WARM_UP_HEATS;
     for (traffic, race, name, series) in [
         (Traffic::LiveTelnet, Race::Telnet, "Live telnet", series),
         (Traffic::LivePut, Race::Put, "Live /api/put", series),
@@ -77,8 +80,9 @@ pub fn race(cluster: &Cluster, options: &Options, wants: impl Fn(Race) -> bool, 
         // Requests are cut from the streams in turn, so only a single stream keeps them in time order.
         let streams = if traffic == Traffic::LivePut { 1 } else { options.connections.into() };
         let mut points = 0;
-        for heat in 0..=HEATS {
-            eprintln!("{name}: heat {heat} of {HEATS}");
+        let heats = std::mem::replace(&mut warm_up_heats, 1) + HEATS;
+        for heat in 1..=heats {
+            eprintln!("{name}: heat {heat} of {heats}");
             let dataset = next_dataset(series, streams)?;
             points = dataset.points;
             runners.iter_mut().try_for_each(|runner| runner.run(traffic, &dataset))?;
@@ -130,7 +134,7 @@ impl Runner<'_> {
     }
 
     fn report(&self, title: &str, points: u64, report: &mut Report) -> Result<()> {
-        let typical = |figure: fn(&Heat) -> Duration| median(self.heats[1..].iter().map(figure).collect());
+        let typical = |figure: fn(&Heat) -> Duration| median(self.heats.iter().rev().take(HEATS).map(figure).collect());
         let mut column = report.column(self.daemon.side);
         column.table(title);
         column.record("points stored a second", Figure::Rate(points as f64 / typical(|heat| heat.time).as_secs_f64()));

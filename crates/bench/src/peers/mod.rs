@@ -63,11 +63,18 @@ pub trait Peer {
         Ok(())
     }
 
-    /// Has it finish whatever compression it has put off.
-    fn compress(&self, server: &Server<'_>) -> Result<()>;
+    /// Has it compress the visible points that it has not compressed yet.
+    fn compress(&self, _server: &Server<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    /// Has it finish the merges that follow from the points that it has taken.
+    fn settle(&self, _server: &Server<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Has it bring its data into the smallest form.
     fn merge(&self, server: &Server<'_>) -> Result<()> {
-        self.compress(server)
+        self.settle(server)
     }
 }

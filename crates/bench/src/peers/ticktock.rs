@@ -6,9 +6,9 @@ use anyhow::Result;
 
 use super::{Launch, Peer};
 use crate::dataset::Dataset;
-use crate::server::{Server, free_ports};
+use crate::server::free_ports;
 
-/// The path of a `tt` binary.
+/// The path of a `tt` binary. It compresses each point as it arrives, and merges nothing.
 pub struct TickTock(pub PathBuf);
 
 impl Peer for TickTock {
@@ -33,10 +33,5 @@ impl Peer for TickTock {
         let mut command = Command::new(&self.0);
         command.arg("-c").arg(config).arg("-p").arg(data_dir.with_file_name("tt.pid"));
         Ok(Launch { command, telnet_port, put_port: http_port, query_port: http_port })
-    }
-
-    /// It compresses each point as it arrives.
-    fn compress(&self, _: &Server<'_>) -> Result<()> {
-        Ok(())
     }
 }

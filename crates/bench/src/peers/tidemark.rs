@@ -31,8 +31,12 @@ impl Peer for Tidemark {
         Ok(Launch { command, telnet_port: port, put_port: port, query_port: port })
     }
 
-    /// This is the full merge, which the other sides' ingest is not charged for.
     fn compress(&self, server: &Server<'_>) -> Result<()> {
+        run_to_end(self.command("compact", &server.data_dir).arg("--flush-only"))
+    }
+
+    /// This is the full merge, which the other sides' ingest is not charged for.
+    fn settle(&self, server: &Server<'_>) -> Result<()> {
         run_to_end(&mut self.command("compact", &server.data_dir))
     }
 }

@@ -56,7 +56,7 @@ impl Peer for VictoriaMetrics {
 
     /// Making points visible compresses them. What remains are the merges that it has chosen to start, whose end
     /// its CPU time shows sooner than its cached `/metrics` would.
-    fn compress(&self, server: &Server<'_>) -> Result<()> {
+    fn settle(&self, server: &Server<'_>) -> Result<()> {
         wait_until("its merges end", || {
             let before = server.cpu_time()?;
             thread::sleep(QUIET_SPELL);
