@@ -38,7 +38,7 @@ pub async fn serve_network(daemon: Arc<Daemon>, peer: Peer, stream: TcpStream) {
 
 /// Boxed, so that a connection's task holds the state of its own protocol alone.
 pub async fn serve(daemon: Arc<Daemon>, peer: Peer, transport: Box<dyn Transport>, first: u8) {
-    if first.is_ascii_uppercase() {
+    if speaks_http(first) {
         Box::pin(http::serve(daemon, peer, transport, &[first])).await;
     } else {
         Box::pin(telnet::serve(&daemon, peer, transport, first)).await;
@@ -64,7 +64,7 @@ async fn open(daemon: &Daemon, peer: Peer, mut stream: TcpStream) -> io::Result<
         (Some(_), first) if !settings.tls_allow_plain && !peer.is_collector(settings) => {
             let error = ApiError::forbidden("This port requires TLS (tsd.tls.allow_plain)");
             complain(daemon, peer, &error.message);
-            refuse(&mut stream, first, &error).await?;
+            refuse(&mut stream, speaks_http(first), &error).await?;
             linger(stream).await;
             return Ok(None);
         }
@@ -91,14 +91,18 @@ pub async fn unless_silent(daemon: &Daemon, read: impl Future<Output = io::Resul
 
 pub async fn refuse_as_overloaded(mut stream: TcpStream, reason: String) {
     let first = timeout(REFUSAL_PATIENCE, stream.read_u8()).await.ok().and_then(Result::ok).unwrap_or_default();
-    if refuse(&mut stream, first, &ApiError::unavailable(reason)).await.is_ok() {
+    if refuse(&mut stream, speaks_http(first), &ApiError::unavailable(reason)).await.is_ok() {
         let _ = timeout(REFUSAL_PATIENCE, linger(stream)).await;
     }
 }
 
-/// Turns a connection away, in the protocol that its first byte shows.
-async fn refuse(stream: &mut TcpStream, first: u8, error: &ApiError) -> io::Result<()> {
-    let text = if first.is_ascii_uppercase() {
+fn speaks_http(first: u8) -> bool {
+    first.is_ascii_uppercase()
+}
+
+/// Turns a connection away.
+pub async fn refuse(stream: &mut impl Transport, in_http: bool, error: &ApiError) -> io::Result<()> {
+    let text = if in_http {
         let (status, body) = (error.status, error.to_json());
         format!(
             "HTTP/1.1 {status}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",

@@ -1,15 +1,16 @@
 //! What every connection shares.
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Instant;
 
 use tidemark::{Database, Settings};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::Access;
-use crate::http::BodyMemory;
+use crate::http::{BodyMemory, MAX_LONG_HEADS};
 use crate::observe::rates::Rates;
 use crate::observe::statistics::Counters;
 use crate::observe::{Queries, Refusals, Throttle};
@@ -30,6 +31,7 @@ pub struct Daemon {
     pub access: Access,
 
     pub body_memory: BodyMemory,
+    pub long_heads: Arc<Semaphore>,
     pub bulk_buffers: BulkBuffers,
 
     pub counters: Counters,
@@ -52,6 +54,7 @@ impl Daemon {
             routes: routes::table(),
             access,
             body_memory: BodyMemory::new(db.settings().max_body_memory),
+            long_heads: Arc::new(Semaphore::new(MAX_LONG_HEADS)),
             bulk_buffers: BulkBuffers::default(),
             counters: Counters::default(),
             refusals: Refusals::default(),

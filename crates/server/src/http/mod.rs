@@ -15,7 +15,6 @@ mod wire;
 use std::convert::Infallible;
 use std::error::Error;
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 
 pub use body::BodyMemory;
@@ -28,10 +27,11 @@ use hyper_util::rt::TokioIo;
 pub use params::Params;
 pub use reply::{JSON, Reply};
 pub use request::Request;
+pub use wire::MAX_LONG_HEADS;
 use wire::Wire;
 
 use crate::access::Peer;
-use crate::connection::{Transport, linger, note_failure};
+use crate::connection::{Transport, complain, linger, note_failure, refuse};
 use crate::daemon::Daemon;
 
 /// What the requests of one connection share.
@@ -43,7 +43,7 @@ struct Connection {
 
 /// Serves requests until the client leaves or the daemon stops. `received` is what has already been read.
 pub async fn serve(daemon: Arc<Daemon>, peer: Peer, transport: Box<dyn Transport>, received: &[u8]) {
-    let wire = Wire::new(transport, received, daemon.settings());
+    let wire = Wire::new(transport, received, &daemon);
     let connection = &Connection { daemon, peer, wire };
     let service = service_fn(|request| {
         connection.wire.request_began();
@@ -54,20 +54,29 @@ pub async fn serve(daemon: Arc<Daemon>, peer: Peer, transport: Box<dyn Transport
     // With `half_close`, a write is finished even if its sender has hung up.
     let mut builder = http1::Builder::new();
     builder.half_close(true).title_case_headers(true).max_buf_size(buffer_bytes);
-    let mut serving = pin!(builder.serve_connection(TokioIo::new(connection.wire.clone()), service));
+    let mut serving = Box::pin(builder.serve_connection(TokioIo::new(connection.wire.clone()), service));
     let ended = match connection.daemon.stopping.run_until_cancelled(serving.as_mut()).await {
         Some(ended) => ended,
         None => {
             serving.as_mut().graceful_shutdown();
-            serving.await
+            serving.as_mut().await
         }
     };
+    // Its buffers must not stay for as long as the client takes to leave.
+    drop(serving);
     if let Err(error) = ended {
         let kind =
             error.source().and_then(|source| source.downcast_ref()).map_or(io::ErrorKind::Other, io::Error::kind);
         note_failure(&connection.daemon, peer, &io::Error::new(kind, error));
-        if kind == io::ErrorKind::TimedOut {
-            return;
+        match kind {
+            io::ErrorKind::TimedOut => return,
+            io::ErrorKind::OutOfMemory => {
+                let reason =
+                    format!("{MAX_LONG_HEADS} connections are sending long request headers already; try again");
+                complain(&connection.daemon, peer, &reason);
+                let _ = refuse(&mut connection.wire.clone(), true, &ApiError::unavailable(reason)).await;
+            }
+            _ => {}
         }
     }
     connection.daemon.stopping.run_until_cancelled(linger(connection.wire.clone())).await;

@@ -10,11 +10,16 @@ use std::time::Duration;
 use bytes::{Buf, BytesMut};
 use parking_lot::Mutex;
 use percent_encoding::percent_encode_byte;
-use tidemark::Settings;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Sleep, sleep};
 
 use crate::connection::Transport;
+use crate::daemon::Daemon;
+
+/// A request's line and headers wait in memory until they end. Only so many connections may wait with more than this.
+const SHORT_HEAD_BYTES: usize = 16 << 10;
+pub const MAX_LONG_HEADS: usize = 256;
 
 /// A handle on a connection. All of its clones are polled by the connection's one task.
 #[derive(Clone)]
@@ -25,6 +30,10 @@ struct State {
     /// Bytes that were received and escaped, and that hyper has yet to take.
     ahead: BytesMut,
     phase: Phase,
+    /// Received since the request began, until its head ends.
+    head_bytes: usize,
+    long_heads: Arc<Semaphore>,
+    long_head: Option<OwnedSemaphorePermit>,
     idle: Option<Duration>,
     stall: Duration,
     read_deadline: Deadline,
@@ -52,11 +61,15 @@ impl Deadline {
 
 impl Wire {
     /// `received` is what was read to tell the protocol.
-    pub fn new(transport: Box<dyn Transport>, received: &[u8], settings: &Settings) -> Self {
+    pub fn new(transport: Box<dyn Transport>, received: &[u8], daemon: &Daemon) -> Self {
+        let settings = daemon.settings();
         let mut state = State {
             transport,
             ahead: BytesMut::new(),
             phase: Phase::Idle,
+            head_bytes: 0,
+            long_heads: daemon.long_heads.clone(),
+            long_head: None,
             idle: Some(Duration::from_secs(settings.idle_timeout_secs)).filter(|idle| !idle.is_zero()),
             stall: Duration::from_secs(settings.stall_timeout_secs),
             read_deadline: Deadline::default(),
@@ -110,8 +123,15 @@ impl Wire {
 
 impl State {
     fn enter(&mut self, phase: Phase) {
-        self.phase = phase;
+        (self.phase, self.head_bytes, self.long_head) = (phase, 0, None);
         self.read_deadline = Deadline::default();
+    }
+
+    fn await_rest_of_head(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        if self.head_bytes > SHORT_HEAD_BYTES && self.long_head.is_none() {
+            self.long_head = Some(self.long_heads.clone().try_acquire_owned().or(Err(io::ErrorKind::OutOfMemory))?);
+        }
+        self.read_deadline.poll(context, self.stall)
     }
 
     /// How many of these newly received bytes belong to a request line.
@@ -119,6 +139,7 @@ impl State {
         if self.phase == Phase::Idle && !received.trim_ascii_start().is_empty() {
             self.enter(Phase::RequestLine);
         }
+        self.head_bytes = self.head_bytes.saturating_add(received.len());
         if self.phase != Phase::RequestLine {
             return 0;
         }
@@ -151,9 +172,7 @@ impl AsyncRead for Wire {
             let start = buffer.filled().len();
             match (Pin::new(&mut state.transport).poll_read(context, buffer), state.phase, state.idle) {
                 (Poll::Ready(read), ..) => read?,
-                (Poll::Pending, Phase::RequestLine | Phase::Headers, _) => {
-                    return state.read_deadline.poll(context, state.stall);
-                }
+                (Poll::Pending, Phase::RequestLine | Phase::Headers, _) => return state.await_rest_of_head(context),
                 (Poll::Pending, Phase::Idle, Some(idle)) => return state.read_deadline.poll(context, idle),
                 (Poll::Pending, ..) => return Poll::Pending,
             }

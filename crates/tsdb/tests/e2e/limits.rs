@@ -1,6 +1,7 @@
 //! Each stated limit on writes and connections, just under and far over, with memory and CPU time capped.
 
 use std::io::{BufReader, ErrorKind, Read, Write};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use crate::harness::{Response, Tsd, eventually, exchange, gzip, json_points};
@@ -118,6 +119,27 @@ fn line_size() {
     assert_eq!(tsd.get(&format!("/api/version?{}", "a".repeat(10 << 20))).status / 100, 4);
     tsd.request("GET", "/api/version", &[("Cookie", &"a".repeat(70_000))], b"")
         .assert_error(431, "tsd.limits.line_size");
+}
+
+#[test]
+fn unfinished_long_headers() {
+    rlimit::increase_nofile_limit(1 << 20).unwrap();
+    let tsd = Capped::start(&[]);
+    let begin = |bytes| {
+        let mut stream = tsd.connect();
+        write!(stream, "GET /health HTTP/1.1\r\nCookie: {}", "a".repeat(bytes)).unwrap();
+        stream
+    };
+    let refused = || tsd.statistic("connectionmgr.exceptions");
+    let waiting: Vec<_> = (0..257).map(|_| begin(60_000)).collect();
+    eventually("one is turned away", || refused() == 1);
+    let far_over: Vec<_> = (0..1500).map(|_| begin(250_000)).collect();
+    eventually("the others are too", || refused() == 1501);
+    let reply = |stream: &TcpStream| Response::read(&mut BufReader::new(stream)).unwrap();
+    reply(&far_over[0]).assert_error(503, "256 connections are sending long request headers");
+    let finish = |mut stream: &TcpStream| stream.write_all(b"\r\n\r\n").map_or(503, |()| reply(stream).status);
+    assert_eq!(finish(&begin(10_000)), 200);
+    assert_eq!(waiting.iter().filter(|stream| finish(stream) == 200).count(), 256);
 }
 
 #[test]
