@@ -24,7 +24,8 @@ enum Form {
     Svg,
 }
 
-pub async fn handle(request: Request) -> Result<Reply> {
+pub async fn handle(mut request: Request) -> Result<Reply> {
+    request.release_body();
     let forms = [("ascii", Form::Ascii), ("json", Form::Json), ("png", Form::Png), ("svg", Form::Svg)];
     let Some((_, form)) = forms.into_iter().find(|(flag, _)| request.flag(flag)) else {
         // In the page's hash, a plus is not a space.

@@ -42,6 +42,11 @@ impl Request {
         &self.daemon.db
     }
 
+    /// Gives the body's memory back to writers, who would otherwise wait for it as long as a query runs.
+    pub fn release_body(&mut self) {
+        self.body = Body::default();
+    }
+
     pub fn peer(&self) -> Peer {
         self.caller.peer
     }

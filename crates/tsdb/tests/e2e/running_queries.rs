@@ -79,3 +79,15 @@ fn a_slow_query_is_logged_with_its_text() {
     assert!(tsd.log().lines().any(|line| line.contains("A query was slow") && line.contains("aggregator")));
     assert_eq!(tsd.get("/api/stats/query").ok()["slow"][0]["status"], 200);
 }
+
+#[test]
+fn a_running_query_holds_none_of_the_memory_that_writes_wait_for() {
+    let tsd = start(&[]);
+    let sub_query = |n| format!(r#"{{"aggregator":"p99","metric":"slow","downsample":"{n}ms-avg"}}"#);
+    let sub_queries: Vec<_> = (1..=100).map(sub_query).collect();
+    let body = format!(r#"{{"start":1704067200,"msResolution":true,"queries":[{}]}}"#, sub_queries.join(","));
+    let mut stream = tsd.connect();
+    write!(stream, "POST /api/query HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
+    eventually("the query is at work", || tsd.statistic("query.memory_bytes") > 0);
+    assert_eq!((tsd.statistic("http.bodies.bytes"), running(&tsd).len()), (0, 1));
+}

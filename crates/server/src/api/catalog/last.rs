@@ -71,9 +71,10 @@ impl LastQuery {
     }
 }
 
-pub async fn handle(request: Request) -> Result<Reply> {
+pub async fn handle(mut request: Request) -> Result<Reply> {
     let read = if request.method() == Method::POST { LastQuery::from_body } else { LastQuery::from_params };
     let query = read(&request)?;
+    request.release_body();
     if query.wanted.is_empty() {
         return Err(ApiError::bad_request("Missing sub queries"));
     }
