@@ -36,7 +36,7 @@ pub enum ValueFilter {
     OneOf(Vec<Uid>),
     /// All but these, in ascending order.
     NoneOf(Vec<Uid>),
-    /// Those whose name passes a test. A store applies it at most once to each distinct value.
+    /// Those whose name passes a test. A store applies it to each distinct value, not to each series.
     Named(NameTest),
 }
 

@@ -69,6 +69,12 @@ fn backtracks(expression: &Expr) -> bool {
 }
 
 fn classes(expression: &Expr) -> usize {
+    // What a look-around holds has a single matcher, unless that backtracks in turn.
+    if let Expr::LookAround(inside, _) = expression
+        && !inside.has_descendant_or_self(backtracks)
+    {
+        return 1;
+    }
     let inside: usize = expression.children_iter().map(classes).sum();
     inside + usize::from(matches!(expression, Expr::Any { .. } | Expr::Delegate { .. }))
 }
@@ -140,7 +146,7 @@ mod tests {
         {
             assert!(regex(pattern).unwrap_err().to_string().contains("at most 32 MiB once compiled"), "{pattern:.40}");
         }
-        let hosts: Vec<_> = (0..10_000).map(|number| format!("web{number}-dc1-example")).collect();
-        assert!(regex_memory([format!("^(?!{})", hosts.join("|")).as_str()]).is_ok());
+        let hosts: Vec<_> = (0..10_000).map(|number| format!("web{number}.dc1.example")).collect();
+        assert!(regex_memory([format!("^(?!({})$)", hosts.join("|")).as_str()]).is_ok());
     }
 }
