@@ -38,7 +38,10 @@ impl KnownCuts {
         let parts = (series / MIN_SERIES_IN_PART).min(MAX_PARTS);
         let mut cuts: Vec<_> = (1..parts).map(|part| tags[tags.len() * part / parts].clone()).collect();
         cuts.dedup();
-        self.0.insert((space, metric), cuts.into());
+        // A filter on a rare tag sees few series, which says nothing of the rest.
+        if !cuts.is_empty() {
+            self.0.insert((space, metric), cuts.into());
+        }
     }
 }
 

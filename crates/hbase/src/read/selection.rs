@@ -23,7 +23,7 @@ pub(crate) struct Selection {
     /// What each filter that needs names, by its position, has said of each value so far.
     verdicts: HashMap<(usize, Uid), bool>,
     examined: Arc<Counter>,
-    /// For a read that sees all of a metric's series, in one lane.
+    /// For a read in one lane that lists no series or values, and so may see the whole metric.
     sample: Option<(SpaceId, Sample)>,
 }
 
@@ -59,8 +59,8 @@ impl Selection {
         let space = shared.spaces.of(selector.kind)?;
         let plan = Plan::new(shared, space, selector, window, wanted).await?;
         let lists_values = selector.filters.iter().any(|filter| matches!(filter.values, ValueFilter::OneOf(_)));
-        let sees_all = plan.lanes.len() == 1 && selector.only.is_none() && !lists_values;
-        let (examined, sample) = (Arc::default(), sees_all.then(|| (space.id, Sample::default())));
+        let is_broad = plan.lanes.len() == 1 && selector.only.is_none() && !lists_values;
+        let (examined, sample) = (Arc::default(), is_broad.then(|| (space.id, Sample::default())));
         let rows = Some(stream::run(&space.table, plan, order, &examined));
         Ok(Self {
             shared: shared.clone(),
