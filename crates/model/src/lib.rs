@@ -29,7 +29,7 @@ pub use name::{Name, Uid, UidKind, UidWidths};
 pub use point::{Point, Value};
 pub use rollup::{RollupConfig, RollupInterval};
 pub use scan::{Batch, Columns, Resolution, Scan, ScanRequest, Sink, Summary, Units, Values};
-pub use scheduling::long_running;
+pub use scheduling::{long_running, out_of_the_way};
 pub use selector::{NameTest, Selector, TagFilter, ValueFilter};
 pub use series::{Kind, SeriesKey, SeriesKeys, SeriesRef, Tag};
 pub use store::{Statistic, Store};

@@ -1,5 +1,16 @@
 //! Keeps threads that compute for long from delaying those that answer small requests.
 
+use tokio::runtime::{Handle, RuntimeFlavor};
+
+/// Does [`long_running`] work on this thread, first letting a runtime move its other tasks elsewhere.
+pub fn out_of_the_way<T>(work: impl FnOnce() -> T) -> T {
+    if Handle::try_current().is_ok_and(|runtime| runtime.runtime_flavor() == RuntimeFlavor::MultiThread) {
+        tokio::task::block_in_place(|| long_running(work))
+    } else {
+        work()
+    }
+}
+
 /// Does work on this thread in such a way that a thread which wakes takes the core at once, and not at the next tick of
 /// the system's clock. The work's share of the processor stays the same.
 ///

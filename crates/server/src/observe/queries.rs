@@ -1,18 +1,23 @@
 //! The queries that are running, and the last that finished.
 
 use std::collections::BTreeMap;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serde::Serialize;
 use tidemark::Settings;
+use tidemark_model::out_of_the_way;
 use tokio_util::sync::CancellationToken;
 
 use super::{Recent, Throttle, now_ms};
 use crate::access::Caller;
 use crate::http::{ApiError, Result, StatusCode};
+
+/// Moving a thread's other tasks elsewhere takes some tens of microseconds, which a query this old does not notice.
+const LONG_QUERY: Duration = Duration::from_millis(20);
 
 /// A query as `/api/stats/query` shows it, under OpenTSDB's names.
 #[derive(Clone, Debug, Serialize)]
@@ -66,6 +71,16 @@ impl Drop for Listed<'_> {
     }
 }
 
+/// What a long query does between its turns on the pool adds up to milliseconds, which other clients must not wait for.
+async fn making_way<T>(work: impl Future<Output = T>) -> T {
+    let (mut work, began) = (pin!(work), Instant::now());
+    std::future::poll_fn(|context| {
+        let mut poll = || work.as_mut().poll(context);
+        if began.elapsed() < LONG_QUERY { poll() } else { out_of_the_way(poll) }
+    })
+    .await
+}
+
 impl Queries {
     /// Runs `work`, listed under `text`, unless too many queries are running. Cancelling it drops it.
     pub async fn run<T>(
@@ -78,7 +93,7 @@ impl Queries {
         let cancel = CancellationToken::new();
         let listed = self.list(settings, caller, text, cancel.clone())?;
         let cancelled = || Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "An administrator cancelled the query"));
-        let answer = cancel.run_until_cancelled(work).await.unwrap_or_else(cancelled);
+        let answer = cancel.run_until_cancelled(making_way(work)).await.unwrap_or_else(cancelled);
         let finished = self.running.lock().remove(&listed.1);
         if let Some(finished) = finished {
             self.finish(settings, finished.record(), answer.as_ref().err());
