@@ -140,7 +140,7 @@ impl Step<'_> {
         let mutation = |kind: MutationKind, family: &[u8], qualifier: &[u8], value: &[u8], nonce| {
             let values = vec![proto::QualifierValue { qualifier: qualifier.into(), value: value.into() }];
             let columns = vec![proto::ColumnValue { family: family.into(), values }];
-            Some(proto::Mutation { row: self.row().into(), kind: kind as i32, columns, nonce })
+            Some(proto::Mutation { row: self.row().into(), kind: kind as i32, columns, nonce, ..Default::default() })
         };
         let (mutation, get) = match *self {
             Self::Get(get) => (None, Some(Box::new(get.clone()))),

@@ -40,7 +40,7 @@ pub struct Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn encode(&self, cell_type: CellType, block: &mut Vec<u8>) {
         let key_length = 2 + self.row.len() + 1 + self.family.len() + self.qualifier.len() + 8 + 1;
         let length = 8 + key_length + self.value.len();

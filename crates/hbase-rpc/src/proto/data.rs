@@ -38,6 +38,10 @@ pub struct Mutation {
     pub kind: i32,
     #[prost(message, repeated, tag = "3")]
     pub columns: Vec<ColumnValue>,
+    #[prost(message, repeated, tag = "5")]
+    pub attributes: Vec<NameBytesPair>,
+    #[prost(int32, tag = "8")]
+    pub cells_in_block: i32,
     #[prost(uint64, tag = "9")]
     pub nonce: u64,
 }
@@ -116,38 +120,11 @@ pub struct Action {
     pub get: Option<Box<Get>>,
 }
 
-/// A [`MultiRequest`] whose cells are all in its block. An action takes a fifth of the memory, and there are thousands.
+/// A [`MultiRequest`] whose [`RegionAction`]s are encoded already.
 #[derive(Clone, Message)]
-pub struct BlockRequest {
-    #[prost(message, repeated, tag = "1")]
-    pub regions: Vec<BlockRegionAction>,
-}
-
-#[derive(Clone, Message)]
-pub struct BlockRegionAction {
-    #[prost(message, required, tag = "1")]
-    pub region: RegionSpecifier,
-    #[prost(message, repeated, tag = "3")]
-    pub actions: Vec<BlockAction>,
-}
-
-#[derive(Clone, Message)]
-pub struct BlockAction {
-    #[prost(uint32, required, tag = "1")]
-    pub index: u32,
-    #[prost(message, required, tag = "2")]
-    pub mutation: BlockMutation,
-}
-
-/// The server finds the row in the cells.
-#[derive(Clone, Message)]
-pub struct BlockMutation {
-    #[prost(int32, required, tag = "2")]
-    pub kind: i32,
-    #[prost(message, optional, boxed, tag = "5")]
-    pub attribute: Option<Box<NameBytesPair>>,
-    #[prost(int32, tag = "8")]
-    pub cells: i32,
+pub struct EncodedMultiRequest {
+    #[prost(bytes, repeated, tag = "1")]
+    pub regions: Vec<Vec<u8>>,
 }
 
 #[derive(Clone, Message)]

@@ -31,7 +31,7 @@ impl Mutations {
     }
 
     /// Sets a cell.
-    #[inline]
+    #[inline(always)]
     pub fn put(&mut self, row: &[u8], family: &[u8], qualifier: &[u8], timestamp: i64, value: &[u8]) {
         self.push(MutationKind::Put, CellType::Put, Cell { row, family, qualifier, timestamp, value });
     }
@@ -76,7 +76,7 @@ impl Mutations {
         self.block.len()
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, kind: MutationKind, cell_type: CellType, cell: Cell<'_>) {
         if let Err(error) = check_cell(&cell) {
             self.invalid.get_or_insert(error);

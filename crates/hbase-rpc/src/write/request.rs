@@ -5,16 +5,18 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hashbrown::HashTable;
+use prost::Message;
 
 use super::backlog::{Entry, KeyRange, Ledger};
 use crate::batch::{multi, region_results, unanswered_action};
 use crate::failure::{Attempt, Failure};
-use crate::proto::{BlockAction, BlockMutation, BlockRegionAction, BlockRequest, MutationKind, NameBytesPair};
+use crate::proto::{BlockActions, EncodedMultiRequest, MutationKind, RegionAction, RegionActionResult};
 use crate::server::Server;
 use crate::{Error, Region};
 
 /// Servers warn of more than 5,000, and may be set to refuse them.
 const MAX_ACTIONS: usize = 4_000;
+const TYPICAL_ACTION_BYTES: usize = 12;
 
 /// What one lane has put into a request.
 pub(super) struct Load {
@@ -137,38 +139,36 @@ impl Request {
         // A server syncs its log once for each region action, so a region's lanes must be together.
         self.loads.sort_by(|a, b| a.range_start.cmp(&b.range_start));
         let mut block = Vec::with_capacity(self.bytes);
-        let mut regions = Vec::new();
+        let (mut regions, mut ends, mut actions) = (Vec::new(), Vec::new(), BlockActions::default());
         let mut order = Vec::with_capacity(self.actions.len());
         for loads in self.loads.chunk_by(|a, b| a.region.name == b.region.name) {
-            let mut actions = Vec::with_capacity(loads.iter().map(|load| load.actions.len()).sum());
+            let mut region = RegionAction { region: loads[0].region.specifier(), ..Default::default() }.encode_to_vec();
+            region.reserve(TYPICAL_ACTION_BYTES * loads.iter().map(|load| load.actions.len()).sum::<usize>());
             for number in loads.iter().flat_map(|load| load.actions.clone()) {
                 let action = &self.actions[number];
                 let mut cell = &self.cells[action.first as usize];
-                let mutation = mutation(cell.entry.kind, action.cells);
+                actions.append(&mut region, order.len() as u32, cell.entry.kind, action.cells);
+                order.push((number as u32, cell.entry.kind));
                 for _ in 0..action.cells {
                     block.extend_from_slice(ledger.cell(cell.entry));
                     cell = &self.cells[cell.next as usize];
                 }
-                actions.push(BlockAction { index: order.len() as u32, mutation });
-                order.push(number as u32);
             }
-            regions.push(BlockRegionAction { region: loads[0].region.specifier(), actions });
+            regions.push(region);
+            ends.push(order.len());
         }
-        Encoded { message: BlockRequest { regions }, block: block.into(), order }
+        Encoded { message: EncodedMultiRequest { regions }, block: block.into(), order, ends }
     }
-}
-
-fn mutation(kind: MutationKind, cells: i32) -> BlockMutation {
-    let return_nothing = || Box::new(NameBytesPair { name: "_rr_".into(), value: vec![0] });
-    BlockMutation { kind: kind as i32, attribute: (kind == MutationKind::Append).then(return_nothing), cells }
 }
 
 /// A request as it is sent.
 pub(super) struct Encoded {
-    message: BlockRequest,
+    message: EncodedMultiRequest,
     block: Bytes,
-    /// The request's number for each action of the message.
-    order: Vec<u32>,
+    /// The request's number for each action of the message, and its kind.
+    order: Vec<(u32, MutationKind)>,
+    /// Where in that each region's actions end.
+    ends: Vec<usize>,
 }
 
 /// The actions of a request that failed, by their number.
@@ -176,27 +176,36 @@ pub(super) type Failures = foldhash::HashMap<u32, Failure>;
 
 impl Encoded {
     pub async fn send(self, server: &Server) -> Attempt<Failures> {
-        let (response, mut block) = multi(server, &self.message, self.message.regions.len(), self.block).await?;
-        let mut failures = Failures::default();
-        let mut first = 0;
-        for (sent, answered) in self.message.regions.iter().zip(&response.regions) {
-            let indexes = first..first + sent.actions.len();
-            first = indexes.end;
-            let succeeded = answered.actions.iter().filter(|action| action.exception.is_none());
-            if answered.exception.is_none() && succeeded.map(|action| action.index as usize).eq(indexes.clone()) {
+        let (response, mut block) = multi(server, &self.message, self.ends.len(), self.block).await?;
+        let (mut failures, mut start) = (Failures::default(), 0);
+        for (end, answered) in self.ends.into_iter().zip(&response.regions) {
+            let indexes = std::mem::replace(&mut start, end)..end;
+            if all_succeeded(answered, indexes.clone()) {
                 continue;
             }
-            for (action, result) in sent.actions.iter().zip(region_results(answered, indexes, &mut block)?) {
+            let results = region_results(answered, indexes.clone(), &mut block)?;
+            for (&(number, kind), result) in self.order[indexes].iter().zip(results) {
                 let failure = match result {
                     Some(Ok(_)) => continue,
                     // An append has no result to report, and old releases then leave it out of the reply.
-                    None if action.mutation.kind == MutationKind::Append as i32 => continue,
+                    None if kind == MutationKind::Append => continue,
                     None => unanswered_action(),
                     Some(Err(failure)) => failure,
                 };
-                failures.insert(self.order[action.index as usize], failure);
+                failures.insert(number, failure);
             }
         }
         Ok(failures)
     }
+}
+
+/// A server answers in the order of the rows.
+fn all_succeeded(region: &RegionActionResult, indexes: Range<usize>) -> bool {
+    let mut is_done = vec![false; indexes.len()];
+    for action in region.actions.iter().filter(|action| action.exception.is_none()) {
+        if let Some(is_done) = is_done.get_mut((action.index as usize).wrapping_sub(indexes.start)) {
+            *is_done = true;
+        }
+    }
+    region.exception.is_none() && !is_done.contains(&false)
 }
