@@ -119,7 +119,7 @@ fn open_all<T>(
     infos.iter().map(open).collect()
 }
 
-/// Removes what an interrupted flush, merge or backup left behind.
+/// Makes the manifest durable, and removes what an interrupted flush, merge or backup left behind.
 pub fn remove_strays(disk: &dyn Disk, names: &[String], manifest: &Manifest) -> Result<()> {
     let needed: HashSet<String> = manifest.files().map(FileInfo::name).collect();
     let is_flushed = |generation| generation <= manifest.checkpoint.generation;
@@ -128,11 +128,9 @@ pub fn remove_strays(disk: &dyn Disk, names: &[String], manifest: &Manifest) -> 
             || frames::generation_of(name).is_some_and(is_flushed)
             || *name == manifest::STAGED_NAME
     };
-    let strays: Vec<_> = names.iter().filter(is_stray).collect();
-    if !strays.is_empty() {
-        // After a killed process, the manifest that was read may not have reached the disk, and its predecessor needs them.
-        disk.sync_directory().map_err(|error| disk.failure("sync", "", &error))?;
-        strays.into_iter().for_each(|name| disk.discard(name));
-    }
+    // After a killed process, the manifest that was read may not have reached the disk. A power cut would then bring
+    // back its predecessor, which lacks what queries have seen since and needs the strays.
+    disk.sync_directory().map_err(|error| disk.failure("sync", "", &error))?;
+    names.iter().filter(is_stray).for_each(|name| disk.discard(name));
     Ok(())
 }

@@ -166,6 +166,25 @@ fn nor_do_failed_syncs_errors_and_a_full_disk() {
 }
 
 #[test]
+fn what_a_restart_shows_survives_a_power_cut_wherever_the_flush_before_it_was_killed() {
+    for (seed, operations) in (0..8).flat_map(|seed| (0..30).map(move |operations| (seed, operations))) {
+        let disk = SimulatedDisk::new(seed);
+        let engine = open(&disk, Budget::default()).unwrap();
+        Change::Annotate(3, "deploy".into()).make(&engine).unwrap();
+        // With no log file to remove, nothing but the manifest tells of the flush.
+        engine.log.fail(Error::Unavailable("the disk failed".into()));
+        disk.state().operations_left = operations;
+        allow(engine.flush());
+        drop(engine);
+        disk.state().operations_left = u64::MAX;
+        let restart = || Model::of(&open(&disk, Budget::default()).unwrap()).unwrap();
+        let shown = restart();
+        disk.state().cut_power();
+        assert_eq!(restart(), shown, "seed {seed}, killed after {operations} operations");
+    }
+}
+
+#[test]
 fn a_full_disk_refuses_writes_by_name_and_still_answers_queries() {
     let (disk, mut model) = (SimulatedDisk::new(1), Model::default());
     let engine = open(&disk, Budget::default()).unwrap();
