@@ -1,5 +1,6 @@
 //! A backup is a store's immutable files and a manifest, so it is itself a store, and a later one copies only new files.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use tidemark_model::{Error, Result};
@@ -7,10 +8,11 @@ use tidemark_model::{Error, Result};
 use crate::OpenError;
 use crate::disk::Disk;
 use crate::engine::Engine;
-use crate::file::{Files, PageFile};
+use crate::file::{FileInfo, Files, PageFile};
 use crate::log::frames;
 use crate::manifest::{self, Manifest};
 use crate::recovery::{list, remove_strays};
+use crate::verify::refuse_half_salvaged;
 
 /// What a backup or a restore did.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,11 +73,21 @@ pub fn restore(from: Arc<dyn Disk>, to: &dyn Disk, progress: Progress<'_>) -> Re
     if has_logs(&source_names) {
         return Err(refusal(&*from, "holds a store that was not closed. Back that up instead"));
     }
+    refuse_half_salvaged(&*from, &source_names)?;
     let mut manifest = Manifest::read(&*from)?;
     manifest.checkpoint.is_backup = false;
     let source = Files::new(from);
     let files = manifest.files().map(|&info| source.open(info)).collect::<Result<Vec<_>>>()?;
     Ok(copy(files.iter().collect(), &manifest, None, to, progress)?)
+}
+
+/// A passing failure must not count as absence: a new copy would overwrite what the earlier backup needs.
+fn is_whole(disk: &dyn Disk, info: FileInfo) -> Result<bool> {
+    match disk.open(&info.name()) {
+        Ok(copy) => Ok(copy.size() == info.size),
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        Err(error) => Err(disk.failure("open", &info.name(), &error)),
+    }
 }
 
 /// The manifest goes last, so a copy that is cut short leaves what was there before.
@@ -86,11 +98,11 @@ fn copy(
     to: &dyn Disk,
     progress: Progress<'_>,
 ) -> Result<Copied> {
-    let is_there = |file: &&PageFile| {
-        earlier.is_some_and(|earlier| earlier.files().any(|info| *info == file.info))
-            && to.open(&file.info.name()).is_ok_and(|copy| copy.size() == file.info.size)
-    };
-    let (reused, wanted): (Vec<_>, Vec<_>) = files.into_iter().partition(is_there);
+    let (mut reused, mut wanted) = (Vec::new(), Vec::new());
+    for file in files {
+        let is_listed = earlier.is_some_and(|earlier| earlier.files().any(|info| *info == file.info));
+        if is_listed && is_whole(to, file.info)? { &mut reused } else { &mut wanted }.push(file);
+    }
     let size = |files: &[&PageFile]| files.iter().map(|file| file.info.size).sum();
     let copied = Copied { files: wanted.len() as u64, bytes: size(&wanted), reused_bytes: size(&reused) };
     let mut done = 0;

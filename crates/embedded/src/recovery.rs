@@ -16,7 +16,7 @@ use crate::log::record::Record;
 use crate::manifest::{self, Manifest};
 use crate::retention::Closed;
 use crate::segment::Segment;
-use crate::verify::tolerate;
+use crate::verify::{mark_salvage, refuse_half_salvaged, tolerate};
 use crate::version::{Checkpoint, Stored, StoredSegment, Version};
 use crate::wire::Malformed;
 use crate::{OpenError, Options};
@@ -38,11 +38,14 @@ impl Engine {
         budget: Budget,
         mut salvage: Option<&mut Vec<Error>>,
     ) -> Result<Self, OpenError> {
-        let mut check = |outcome: Result<()>| match &mut salvage {
-            Some(damage) => tolerate(outcome, damage).map(drop),
-            None => outcome,
-        };
         let names = list(&*disk)?;
+        if salvage.is_none() {
+            refuse_half_salvaged(&*disk, &names)?;
+        }
+        let mut check = |outcome: Result<()>| match &mut salvage {
+            Some(damage) if outcome.is_err() => tolerate(outcome, damage).and_then(|_| mark_salvage(&*disk, damage)),
+            _ => outcome,
+        };
         let manifest = read_or_create_manifest(&*disk, &names)?;
         let checkpoint = manifest.checkpoint;
         let mut logs: Vec<u64> = names.iter().filter_map(|name| frames::generation_of(name)).collect();

@@ -206,6 +206,8 @@ impl Log {
         tracing::error!("Refusing writes until the disk takes them again: {error}");
         let mut queue = self.queue.lock();
         (queue.frames, queue.queued_bytes, queue.failure) = (Vec::new(), 0, Some(error));
+        // What recovery has replayed has no ticket, and is not durable either.
+        queue.appended.0 += 1;
     }
 
     pub fn failure(&self) -> Option<Error> {

@@ -29,11 +29,40 @@ fn filled() -> (SimulatedDisk, Model) {
     (disk, model)
 }
 
-fn salvage(disk: &SimulatedDisk) -> Report {
-    let mut report = Report::default();
-    let engine = Engine::open(Arc::new(disk.clone()), Options::default(), Budget::default(), Some(&mut report.damage));
-    engine.unwrap().salvage(&mut report).unwrap();
-    report
+fn salvage(disk: &SimulatedDisk) -> Result<Report, OpenError> {
+    let (mut report, budget) = (Report::default(), Budget { has_second_thread: false, ..Budget::default() });
+    Engine::open(Arc::new(disk.clone()), Options::default(), budget, Some(&mut report.damage))?.salvage(&mut report)?;
+    Ok(report)
+}
+
+/// Gives out numbers to new names and series, which must not inherit the points of lost ones, and returns what is left.
+fn add_series(engine: &Engine, model: &Model) -> Model {
+    for metric in ["m0", "m1", "m2", "new"] {
+        let keys: Vec<_> = (0..60).map(|host| key(engine, &(metric.into(), format!("new{host}"))).unwrap()).collect();
+        engine.tokens(Kind::Number, &keys.iter().map(|key| key.as_ref()).collect::<Vec<_>>()).unwrap();
+    }
+    let found = Model::of(engine).unwrap();
+    assert!(found.points.iter().all(|(series, points)| model.points.get(series) == Some(points)));
+    found
+}
+
+#[test]
+fn a_salvage_that_is_cut_short_must_be_finished_before_the_store_opens() {
+    let (damaged, model) = filled();
+    let index = damaged.list().unwrap().into_iter().rfind(|name| name.ends_with(".index")).unwrap();
+    damaged.remove(&index).unwrap();
+    for operations in (0..).step_by(3) {
+        let disk = damaged.duplicate();
+        disk.state().operations_left = operations;
+        let is_finished = salvage(&disk).is_ok();
+        disk.state().operations_left = u64::MAX;
+        let engine = open(&disk, Budget::default()).or_else(|_| salvage(&disk).and(open(&disk, Budget::default())));
+        let engine = engine.unwrap();
+        assert_eq!(engine.verify().unwrap().damage, [], "after {operations} operations");
+        if is_finished {
+            return assert!(add_series(&engine, &model).points.len() >= 150);
+        }
+    }
 }
 
 #[test]
@@ -70,17 +99,10 @@ fn damage_is_named_never_served_and_salvaged_around() {
             }
         }
 
-        assert!(name == "manifest" || salvage(&disk).damage.iter().any(names_the_file), "seed {seed}");
+        assert!(name == "manifest" || salvage(&disk).unwrap().damage.iter().any(names_the_file), "seed {seed}");
         let engine = open(&disk, Budget::default()).unwrap();
         assert_eq!(engine.verify().unwrap().damage, [], "seed {seed}");
-        // New names and series must not inherit the points of lost ones.
-        for metric in ["m0", "m1", "m2", "new"] {
-            let keys: Vec<_> =
-                (0..60).map(|host| key(&engine, &(metric.into(), format!("new{host}"))).unwrap()).collect();
-            engine.tokens(Kind::Number, &keys.iter().map(|key| key.as_ref()).collect::<Vec<_>>()).unwrap();
-        }
-        let found = Model::of(&engine).unwrap();
-        assert!(found.points.iter().all(|(series, points)| model.points.get(series) == Some(points)), "seed {seed}");
+        let found = add_series(&engine, &model);
         (kept, all) = (kept + found.points.len(), all + model.points.len());
     }
     assert!(kept > all * 3 / 4, "salvage kept {kept} series of {all}");

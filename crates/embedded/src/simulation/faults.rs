@@ -185,6 +185,36 @@ fn what_a_restart_shows_survives_a_power_cut_wherever_the_flush_before_it_was_ki
 }
 
 #[test]
+fn what_a_restart_could_not_flush_does_not_count_as_durable() {
+    let disk = SimulatedDisk::new(1);
+    let engine = open(&disk, Budget::default()).unwrap();
+    Change::Annotate(3, "deploy".into()).make(&engine).and_then(|_| engine.drain_log(false)).unwrap();
+    drop(engine);
+    disk.state().capacity = 0;
+    let engine = open(&disk, Budget::default()).unwrap();
+    assert!(engine.log.is_durable(engine.log.latest()).is_err());
+    disk.state().capacity = usize::MAX;
+    engine.flush_frozen().unwrap();
+    assert_eq!(engine.log.is_durable(engine.log.latest()), Ok(true));
+}
+
+#[test]
+fn a_backup_that_fails_leaves_the_earlier_one_whole() {
+    let engine = open(&SimulatedDisk::new(0), Budget::default()).unwrap();
+    Change::Annotate(3, "deploy".into()).make(&engine).unwrap();
+    for seed in seeds(100) {
+        let (backup, restored) = (SimulatedDisk::new(seed), SimulatedDisk::new(0));
+        engine.backup(&backup, &mut |_, _| Ok(())).unwrap();
+        backup.state().errors_per_mille = 200;
+        allow(engine.backup(&backup, &mut |_, _| Ok(())).map_err(store_error));
+        backup.state().errors_per_mille = 0;
+        backup.state().cut_power();
+        crate::backup::restore(Arc::new(backup), &restored, &mut |_, _| Ok(())).unwrap();
+        assert_eq!(Model::of(&open(&restored, Budget::default()).unwrap()), Model::of(&engine));
+    }
+}
+
+#[test]
 fn a_full_disk_refuses_writes_by_name_and_still_answers_queries() {
     let (disk, mut model) = (SimulatedDisk::new(1), Model::default());
     let engine = open(&disk, Budget::default()).unwrap();

@@ -21,13 +21,13 @@ impl Engine {
     /// Flushes the generations that are frozen now. If the log has failed, that is all of them, and it then resumes.
     pub fn flush_frozen(&self) -> Result<()> {
         let _flushing = self.flushing.lock();
+        let mut frozen = self.version().frozen().len();
         // The log must have finished with a generation's file before that is removed.
-        let log_failed =
-            self.log.failure().is_some() || (!self.version().frozen().is_empty() && self.drain_log(true).is_err());
+        let log_failed = self.log.failure().is_some() || (frozen > 0 && self.drain_log(true).is_err());
         if log_failed {
             self.freeze();
+            frozen = self.version().frozen().len();
         }
-        let frozen = self.version().frozen().len();
         let flushed = (0..frozen).try_for_each(|_| self.flush_oldest());
         *self.flush_failure.lock() = flushed.clone().err();
         if log_failed && flushed.is_ok() {

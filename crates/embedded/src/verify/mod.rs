@@ -7,10 +7,15 @@ use std::sync::Arc;
 
 use tidemark_model::{Error, Result};
 
+use crate::disk::Disk;
 use crate::engine::Engine;
 use crate::generation::Generation;
 use crate::manifest::Manifest;
 use crate::version::{Stored, Version};
+
+/// This empty file is there from the first loss that a salvage makes good until it has mended the index. In between, the
+/// store looks sound but could give out numbers that are still in use.
+pub const SALVAGE_MARK: &str = "salvaging";
 
 /// What a check of a store found.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -38,6 +43,22 @@ pub fn tolerate<T>(outcome: Result<T>, damage: &mut Vec<Error>) -> Result<Option
         }
         other => other.map(Some),
     }
+}
+
+pub fn mark_salvage(disk: &dyn Disk, damage: &[Error]) -> Result<()> {
+    if damage.is_empty() {
+        return Ok(());
+    }
+    let marked = disk.create(SALVAGE_MARK).and_then(|_| disk.sync_directory());
+    marked.map_err(|error| disk.failure("create", SALVAGE_MARK, &error))
+}
+
+pub fn refuse_half_salvaged(disk: &dyn Disk, names: &[String]) -> Result<()> {
+    if names.iter().any(|name| name == SALVAGE_MARK) {
+        let path = disk.path("");
+        return Err(Error::Corrupt(format!("A repair of {} was cut short. Run `tsdb fsck --fix`", path.display())));
+    }
+    Ok(())
 }
 
 impl Engine {
@@ -88,9 +109,12 @@ impl Engine {
             }
             stored.segments.push(kept);
         }
+        mark_salvage(&*self.files.disk, &report.damage)?;
         self.publish(|current| *current = stored)?;
         let repairs = consistency::check(&self.version_of_files(), report)?;
         self.edit(&repairs)?;
-        self.flush()
+        self.flush()?;
+        self.files.disk.discard(SALVAGE_MARK);
+        Ok(())
     }
 }
