@@ -7,6 +7,7 @@
 
 mod backup;
 mod blocking;
+mod cache;
 mod codec;
 mod disk;
 mod engine;

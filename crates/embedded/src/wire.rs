@@ -143,8 +143,19 @@ impl<'a> Reader<'a> {
         self.take(N)?.try_into().map_err(|_| CUT_SHORT)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn varint(&mut self) -> Decoded<u64> {
+        match *self.0 {
+            [byte @ ..0x80, ref rest @ ..] => {
+                self.0 = rest;
+                Ok(byte.into())
+            }
+            _ => self.long_varint(),
+        }
+    }
+
+    #[inline]
+    fn long_varint(&mut self) -> Decoded<u64> {
         let mut number = 0;
         let mut shift = 0;
         while shift < u64::BITS {

@@ -10,7 +10,7 @@ use crate::plan::{Frame, Plan, grid_and_window};
 use crate::read::Reading;
 use crate::request::MAX_SUB_QUERIES;
 use crate::rollup::{self, Source};
-use crate::run::{Allowance, Pool, Run, StopOnDrop, timed_out};
+use crate::run::{Allowance, Pool, Run, StopOnDrop, TURN, timed_out};
 use crate::select::select;
 use crate::{
     Answer, AnswerSeries, Limits, Number, Query, Rollups, Statistics, SubQuery, histogram, invalid, now_ms, parse_time,
@@ -188,11 +188,12 @@ impl Engine {
 
     pub(crate) async fn find_all(&self, parts: &[Part<'_>]) -> Result<Vec<Found>> {
         parts.iter().try_for_each(|part| part.sub_query.check())?;
-        let mut found = Vec::with_capacity(parts.len());
+        let (mut found, mut turn_began) = (Vec::with_capacity(parts.len()), Instant::now());
         for some in parts.chunks(CONCURRENT_SUB_QUERIES) {
-            if !found.is_empty() {
+            if turn_began.elapsed() > TURN / 4 {
                 // Light sub-queries never wait, so a long list of them would keep this thread from other clients.
                 tokio::task::yield_now().await;
+                turn_began = Instant::now();
             }
             let finding: Vec<_> = some.iter().map(|&part| self.find(part)).collect();
             found.extend(try_join_all(finding).await?);

@@ -4,17 +4,16 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use tidemark_model::{Error, Result};
 
+use crate::cache::{self, Cache};
 use crate::disk::{Disk, ReadFile, WriteFile};
 use crate::wire::{Decoded, Malformed, Put, Reader};
 
 const CHECKSUM_BYTES: usize = 4;
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 /// The operating system caches files too, so a miss costs only a system call and a checksum.
-const CACHE_BYTES: u64 = 16 << 20;
+const CACHE_BYTES: usize = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -91,16 +90,7 @@ fn checksum(offset: u64, page: &[u8]) -> [u8; CHECKSUM_BYTES] {
 }
 
 /// By file id and offset.
-type PageCache = Cache<(u64, u64), Arc<[u8]>, PageWeight>;
-
-#[derive(Clone)]
-struct PageWeight;
-
-impl Weighter<(u64, u64), Arc<[u8]>> for PageWeight {
-    fn weight(&self, _: &(u64, u64), page: &Arc<[u8]>) -> u64 {
-        page.len() as u64 + 100
-    }
-}
+type PageCache = Cache<(u64, u64), Arc<[u8]>>;
 
 /// A store's directory, with the cache of its pages.
 #[derive(Clone)]
@@ -111,7 +101,7 @@ pub struct Files {
 
 impl Files {
     pub fn new(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, cache: Arc::new(Cache::with_weighter((CACHE_BYTES >> 12) as usize, CACHE_BYTES, PageWeight)) }
+        Self { disk, cache: Arc::new(cache::new(CACHE_BYTES, 4096, |_, page| page.len() + 100)) }
     }
 
     pub fn create(&self, kind: FileKind) -> Result<PageWriter> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use tidemark_model::{Annotation, AnnotationScope, Result, Selector, SeriesKey, Tag, Timestamp, Uid, Window};
 
 use super::select::Matcher;
-use super::{Key, Space};
+use super::{Cursor, Key, Space};
 use crate::engine::Engine;
 use crate::log::Ticket;
 use crate::log::record::Edits;
@@ -86,7 +86,8 @@ impl Engine {
         mut is_wanted: impl FnMut(&[Tag]) -> bool,
     ) -> Result<Vec<Annotation>> {
         let (version, mut found) = (self.version(), Vec::new());
-        let mut cursor = version.cursor(prefix.clone());
+        let files = version.stored.index.iter().filter(|index| index.may_have_annotations);
+        let mut cursor = Cursor::new(files, &version.generations, &prefix);
         while let Some((rest, value)) = cursor.next_entry()? {
             let (series, start_ms) = decode_key(&prefix.clone().bytes(rest))?;
             if start_ms >= window.end_ms || series.as_ref().is_some_and(|series| !is_wanted(&series.tags)) {

@@ -50,7 +50,7 @@ impl Version {
 
     /// A cursor on the entries whose keys begin with a prefix.
     pub fn cursor(&self, prefix: Key) -> Cursor<'_> {
-        Cursor::new(&self.stored.index, &self.generations, &prefix)
+        Cursor::new(self.stored.index.iter(), &self.generations, &prefix)
     }
 }
 
@@ -108,8 +108,8 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(files: &'a [Arc<IndexFile>], generations: &'a [Arc<Generation>], prefix: &[u8]) -> Self {
-        let files = files.iter().map(|index| Source::File(index.cursor()));
+    pub fn new(files: impl DoubleEndedIterator<Item = &'a Arc<IndexFile>>, generations: &'a [Arc<Generation>], prefix: &[u8]) -> Self {
+        let files = files.map(|index| Source::File(index.cursor()));
         let memory = generations.iter().map(|generation| Source::Memory { generation, ahead: VecDeque::new() });
         Self { sources: files.chain(memory).rev().collect(), prefix: prefix.to_vec(), is_placed: false, current: None }
     }

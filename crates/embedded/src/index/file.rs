@@ -2,6 +2,7 @@
 
 use tidemark_model::{Result, Uid};
 
+use super::{Key, Space};
 use crate::file::{FileKind, Files, Filter, FilterWriter, PageFile, PageWriter, Root, SortedCursor, SortedWriter};
 use crate::wire::Put;
 
@@ -13,13 +14,18 @@ pub struct IndexFile {
     /// It has no entry for a series with a higher tag value. Most new series bring a new value, which then spares
     /// them the search. It is not stored, so a file that an earlier process wrote has the highest possible.
     pub highest_value: Uid,
+    /// Every query looks for annotations, and most files have none.
+    pub may_have_annotations: bool,
 }
 
 impl IndexFile {
     pub fn open(file: PageFile) -> Result<Self> {
         let (entries, root, filter) =
             file.footer(|reader| Ok((reader.varint()?, Root::decode(reader)?, Filter::decode(reader)?)))?;
-        Ok(Self { file, entries, root, filter, highest_value: Uid(u64::MAX) })
+        let (mut first, annotations) = (SortedCursor::new(&file, root), Key::new(Space::Annotation));
+        let may_have_annotations =
+            first.seek(&annotations).is_err() || first.entry().is_some_and(|(key, _)| key.starts_with(&annotations));
+        Ok(Self { file, entries, root, filter, highest_value: Uid(u64::MAX), may_have_annotations })
     }
 
     pub fn cursor(&self) -> SortedCursor<'_> {

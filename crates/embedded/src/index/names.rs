@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use hashbrown::HashMap;
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use tidemark_model::{Error, Name, Result, Uid, UidKind};
 
 use super::postings::MatchCache;
 use super::{Key, Space};
+use crate::cache::{self, Cache};
 use crate::engine::Engine;
 use crate::log::Ticket;
 use crate::log::record::Edits;
@@ -17,25 +16,16 @@ use crate::wire::{Reader, text};
 
 /// Names are cached by blocks of UIDs, since a query's series were mostly named one after another.
 const BLOCK_NAMES: u64 = 32;
-const NAME_CACHE_BYTES: u64 = 24 << 20;
-const NUMBER_CACHE_ENTRIES: usize = 50_000;
+const NAME_CACHE_BYTES: usize = 24 << 20;
+const NUMBER_CACHE_BYTES: usize = 5 << 20;
 
 type Block = Arc<[Option<Name>; BLOCK_NAMES as usize]>;
-
-#[derive(Clone)]
-struct BlockWeight;
-
-impl Weighter<(UidKind, u64), Block> for BlockWeight {
-    fn weight(&self, _: &(UidKind, u64), block: &Block) -> u64 {
-        block.iter().map(|name| 16 + name.as_ref().map_or(0, |name| 24 + name.len() as u64)).sum()
-    }
-}
 
 /// Filled under [`Engine::naming`], which a change holds until it has dropped what it outdates.
 pub struct Caches {
     /// UIDs and families, by their keys in the index.
     numbers: Cache<Vec<u8>, u64>,
-    blocks: Cache<(UidKind, u64), Block, BlockWeight>,
+    blocks: Cache<(UidKind, u64), Block>,
     pub(super) matches: MatchCache,
     /// Counts the changes of name that UIDs in use may have had.
     pub(super) renamings: AtomicU64,
@@ -43,9 +33,16 @@ pub struct Caches {
 
 impl Default for Caches {
     fn default() -> Self {
-        let blocks = Cache::with_weighter((NAME_CACHE_BYTES >> 11) as usize, NAME_CACHE_BYTES, BlockWeight);
+        fn name_size(name: &Option<Name>) -> usize {
+            16 + name.as_ref().map_or(0, |name| 24 + name.len())
+        }
         let (matches, renamings) = Default::default();
-        Self { numbers: Cache::new(NUMBER_CACHE_ENTRIES), blocks, matches, renamings }
+        Self {
+            numbers: cache::new(NUMBER_CACHE_BYTES, 100, |key, _| 80 + key.len()),
+            blocks: cache::new(NAME_CACHE_BYTES, 2048, |_, block| block.iter().map(name_size).sum()),
+            matches,
+            renamings,
+        }
     }
 }
 

@@ -1,16 +1,16 @@
 //! Narrows a selection by the postings of its filters, as far as that is cheaper than testing each series.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
-use quick_cache::Weighter;
-use quick_cache::sync::Cache;
 use roaring::RoaringBitmap;
 use tidemark_model::{Result, Selector, TagFilter, Uid, UidKind, ValueFilter};
 
 use super::series_entries::each_in_posting;
 use super::{Key, Space};
 use crate::blocking::in_place;
+use crate::cache::{self, Cache};
 use crate::engine::Engine;
 use crate::ids::Family;
 use crate::version::Version;
@@ -22,33 +22,41 @@ const POSTING_BYTES_PER_CANDIDATE: u64 = 16;
 const POSTING_OVERHEAD_BYTES: u64 = 8;
 /// Testing this many candidates costs no more than finding one posting.
 const FEW_CANDIDATES: u64 = 4;
-const MATCH_CACHE_BYTES: u64 = 8 << 20;
+const MATCH_CACHE_BYTES: usize = 8 << 20;
 
-/// The indexed series that passed tests of names. Such a test reads every value of its key, and dashboards repeat it.
-pub struct MatchCache(Cache<Question, Arc<RoaringBitmap>, MatchWeight>);
+/// The indexed series that pass each filter. Dashboards repeat their filters, and a test of names reads every value of
+/// its key.
+pub struct MatchCache(Cache<Question, Arc<Passing>>);
 
 /// Holds all that its answer depends on, so that no entry ever needs to be dropped.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
     family: Family,
     key: Uid,
-    test: Arc<str>,
-    indexed_count: u32,
-    renamings: u64,
+    values: Values,
 }
 
-#[derive(Clone)]
-struct MatchWeight;
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Values {
+    Listed(Vec<Uid>),
+    Named { test: Arc<str>, renamings: u64 },
+}
 
-impl Weighter<Question, Arc<RoaringBitmap>> for MatchWeight {
-    fn weight(&self, question: &Question, passing: &Arc<RoaringBitmap>) -> u64 {
-        (200 + question.test.len() + passing.serialized_size()) as u64
-    }
+struct Passing {
+    ordinals: RoaringBitmap,
+    /// It says nothing of the series from this one on.
+    indexed_count: u32,
 }
 
 impl Default for MatchCache {
     fn default() -> Self {
-        Self(Cache::with_weighter((MATCH_CACHE_BYTES >> 12) as usize, MATCH_CACHE_BYTES, MatchWeight))
+        Self(cache::new(MATCH_CACHE_BYTES, 1024, |question, passing| {
+            let values = match &question.values {
+                Values::Listed(values) => size_of_val(&values[..]),
+                Values::Named { test, .. } => test.len(),
+            };
+            300 + values + passing.ordinals.serialized_size()
+        }))
     }
 }
 
@@ -57,51 +65,61 @@ pub(super) struct Postings<'a> {
     pub engine: &'a Engine,
     pub version: &'a Version,
     pub family: Family,
-    pub indexed_count: u32,
 }
 
 impl Postings<'_> {
     /// Leaves out candidates, and says of each filter whether all that are left are known to pass it.
-    pub fn narrow(&self, selector: &Selector, candidates: &mut RoaringBitmap) -> Result<Vec<bool>> {
-        let mut is_passed = vec![false; selector.filters.len()];
-        let mut waiting: Vec<_> = selector.filters.iter().zip(&mut is_passed).collect();
-        waiting.retain(|(filter, _)| matches!(filter.values, ValueFilter::OneOf(_) | ValueFilter::Named(_)));
+    pub fn narrow(&self, selector: &Selector, candidates: &mut Cow<'_, RoaringBitmap>) -> Result<Vec<bool>> {
+        let (cache, mut is_passed) = (&self.engine.caches.matches.0, vec![false; selector.filters.len()]);
+        let mut apply = |candidates: &mut Cow<'_, RoaringBitmap>, position: usize, passing: &Passing| {
+            (*candidates, is_passed[position]) = (Cow::Owned(&**candidates & &passing.ordinals), true);
+        };
+        let mut waiting = Vec::new();
+        for (position, filter) in selector.filters.iter().enumerate() {
+            let Some(question) = self.question(filter).filter(|_| candidates.len() > FEW_CANDIDATES) else { continue };
+            match cache.get(&question).filter(|passing| candidates.max() < Some(passing.indexed_count)) {
+                Some(passing) => apply(candidates, position, &passing),
+                None => waiting.push((position, question)),
+            }
+        }
         // Small allowances first, so that one host's posting is found before a whole data centre's is read.
         let mut allowance = 256;
         while !waiting.is_empty() {
             let worthwhile = candidates.len() * POSTING_BYTES_PER_CANDIDATE;
-            for (filter, is_passed) in &mut waiting {
+            for (position, question) in std::mem::take(&mut waiting) {
+                if candidates.len() <= FEW_CANDIDATES {
+                    break;
+                }
                 let bytes = allowance.min(candidates.len() * POSTING_BYTES_PER_CANDIDATE);
-                if candidates.len() > FEW_CANDIDATES
-                    && let Some(passing) = self.passing(filter, bytes)?
-                {
-                    *candidates &= &*passing;
-                    **is_passed = true;
+                let read = || self.read(&selector.filters[position], bytes);
+                match in_place((bytes / POSTING_OVERHEAD_BYTES) as usize, read)? {
+                    Some(ordinals) => {
+                        let passing = Passing { ordinals, indexed_count: self.version.indexed_count(self.family)? };
+                        apply(candidates, position, &passing);
+                        cache.insert(question, Arc::new(passing));
+                    }
+                    None if allowance < worthwhile => waiting.push((position, question)),
+                    None => {}
                 }
             }
-            if allowance >= worthwhile {
-                break;
-            }
-            waiting.retain(|(_, is_passed)| !**is_passed);
             allowance *= 16;
         }
         Ok(is_passed)
     }
 
-    /// The series that pass a filter, unless finding them means reading more than so many bytes of postings.
-    fn passing(&self, filter: &TagFilter, bytes: u64) -> Result<Option<Arc<RoaringBitmap>>> {
-        let read =
-            || Ok(in_place((bytes / POSTING_OVERHEAD_BYTES) as usize, || self.read(filter, bytes))?.map(Arc::new));
-        let ValueFilter::Named(test) = &filter.values else { return read() };
-        let (&Self { family, indexed_count, .. }, caches) = (self, &self.engine.caches);
-        let renamings = caches.renamings.load(SeqCst);
-        let question = Question { family, key: filter.key, test: test.text().clone(), indexed_count, renamings };
-        if let Some(passing) = caches.matches.0.get(&question) {
-            return Ok(Some(passing));
-        }
-        Ok(read()?.inspect(|passing| caches.matches.0.insert(question, passing.clone())))
+    /// What to ask the cache, for a filter that postings can answer.
+    fn question(&self, filter: &TagFilter) -> Option<Question> {
+        let values = match &filter.values {
+            ValueFilter::OneOf(values) => Values::Listed(values.clone()),
+            ValueFilter::Named(test) => {
+                Values::Named { test: test.text().clone(), renamings: self.engine.caches.renamings.load(SeqCst) }
+            }
+            ValueFilter::Any | ValueFilter::NoneOf(_) => return None,
+        };
+        Some(Question { family: self.family, key: filter.key, values })
     }
 
+    /// The series that pass a filter, unless finding them means reading more than so many bytes of postings.
     fn read(&self, filter: &TagFilter, mut bytes_left: u64) -> Result<Option<RoaringBitmap>> {
         let wanted: Vec<Option<Uid>> = match &filter.values {
             ValueFilter::OneOf(values) if values.len() as u64 * POSTING_OVERHEAD_BYTES > bytes_left => return Ok(None),

@@ -1,5 +1,7 @@
 //! Finds the series that a selector means. Postings narrow the field, and each candidate's own tags decide.
 
+use std::borrow::Cow;
+
 use hashbrown::HashMap;
 use roaring::RoaringBitmap;
 use tidemark_model::{Error, Result, Selector, SeriesKeys, SeriesRef, Tag, Uid, UidKind, ValueFilter};
@@ -82,17 +84,19 @@ impl Engine {
         selector: &Selector,
         among: Option<&RoaringBitmap>,
     ) -> Result<Selection> {
-        let mut candidates = among.cloned().unwrap_or_default();
+        let mut candidates = among.map(Cow::Borrowed).unwrap_or_default();
         if among.is_none() {
-            candidates.insert_range(0..version.ordinal_count(family)?);
+            candidates.to_mut().insert_range(0..version.ordinal_count(family)?);
         }
         if let Some(only) = &selector.only {
             let ordinals = only.iter().filter_map(|key| version.ordinal(family, &key.tags).transpose());
-            candidates &= ordinals.collect::<Result<RoaringBitmap>>()?;
+            candidates = Cow::Owned(ordinals.collect::<Result<RoaringBitmap>>()? & &*candidates);
         }
-        let (mut indexed, indexed_count) = (candidates.clone(), version.indexed_count(family)?);
-        indexed.remove_range(indexed_count..);
-        let is_passed = Postings { engine: self, version, family, indexed_count }.narrow(selector, &mut indexed)?;
+        let mut indexed = Cow::Borrowed(&*candidates);
+        if let Some(first_new) = version.first_new_ordinal(family) {
+            indexed.to_mut().remove_range(first_new..);
+        }
+        let is_passed = Postings { engine: self, version, family }.narrow(selector, &mut indexed)?;
         let (mut matcher, mut selection) =
             (Matcher { is_passed, ..Matcher::new(self, selector) }, Selection::default());
         let mut consider = |matcher: &mut Matcher<'_>, ordinal, tags: &[Tag]| {

@@ -30,6 +30,12 @@ impl Version {
         Ok(self.get(&Key::of_family(Space::OrdinalCount, family), |value| Reader(value).narrow())?.unwrap_or(0))
     }
 
+    /// The first of a family's ordinals that has no index entries yet.
+    pub fn first_new_ordinal(&self, family: Family) -> Option<u32> {
+        let first = |generation: &Arc<Generation>| generation.series.read().in_family(family)?.ordinals.first().copied();
+        self.generations.iter().find_map(first)
+    }
+
     pub fn ordinal_count(&self, family: Family) -> Result<u32> {
         let newest = |generation: &Arc<Generation>| {
             generation.series.read().in_family(family)?.ordinals.last().map(|last| last + 1)

@@ -47,6 +47,13 @@ impl<'a> ChunkDecoder<'a> {
         self.segment.file.read(page, &mut self.page.bytes).inspect_err(|_| self.page.bytes.clear())
     }
 
+    /// The same, through the cache.
+    fn load_cached(&mut self, page: PageRef) -> Result<()> {
+        self.at = page;
+        self.page.rewind();
+        self.segment.file.cached(page).map(|bytes| bytes[..].clone_into(&mut self.page.bytes))
+    }
+
     #[inline]
     pub fn advance(&mut self) -> Result<bool> {
         self.page.advance().map_err(|malformed| self.damage(malformed))
@@ -144,6 +151,10 @@ impl<'a> ChunkCursor<'a> {
 
     fn turn_page(&mut self, ordinal: u32, from_ms: i64) -> Result<State> {
         match self.tree.seek(&Chunk::key(ordinal, from_ms))? {
+            // A query of one series mostly needs one page. The later pages of a long scan would only churn the cache.
+            Some(page) if self.decoder.at == PageRef::default() => {
+                self.decoder.load_cached(page).map(|()| State::Unplaced)
+            }
             Some(page) if page != self.decoder.at => self.decoder.load(page).map(|()| State::Unplaced),
             _ => Ok(State::Finished),
         }

@@ -39,7 +39,7 @@ impl Engine {
         let stored = self.version().stored.clone();
         let files = &stored.index[inputs.clone()];
         let mut writer = IndexWriter::create(&self.files, files.iter().map(|index| index.entries).sum())?;
-        let mut cursor = Cursor::new(files, &[], &[]);
+        let mut cursor = Cursor::new(files.iter(), &[], &[]);
         while let Some((key, value)) = cursor.next_or_removed()? {
             self.check_stopping()?;
             // A mark of removal matters only while an older file may have the key.
