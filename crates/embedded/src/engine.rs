@@ -5,11 +5,9 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::thread::ScopedJoinHandle;
 
 use parking_lot::{Mutex, RwLock};
 use tidemark_model::{Error, Kind, Point, Result, Selector, UidWidths, Window, WriteBatch};
@@ -22,6 +20,7 @@ use crate::index::{Caches, histograms};
 use crate::log::record::{Edits, Record, encode_delete, encode_points};
 use crate::log::{Log, Ticket};
 use crate::retention::{Closed, Issued, Retention};
+use crate::threads;
 use crate::tombstone::Tombstone;
 use crate::version::Version;
 use crate::workers::Signal;
@@ -120,13 +119,16 @@ impl Engine {
     }
 
     /// Does one job on the index and another on the segments, at the same time if it may.
-    pub fn side_by_side<A: Send, B>(&self, index: impl Fn() -> A + Sync, segments: impl FnOnce() -> B) -> (A, B) {
-        std::thread::scope(|scope| {
-            let start = || std::thread::Builder::new().name("store-index".into()).spawn_scoped(scope, &index).ok();
-            let (thread, of_segments) = (self.budget.has_second_thread.then(start).flatten(), segments());
-            let join = |thread: ScopedJoinHandle<'_, A>| thread.join().unwrap_or_else(|panic| resume_unwind(panic));
-            (thread.map_or_else(&index, join), of_segments)
-        })
+    pub fn side_by_side<A: Send, B>(
+        &self,
+        index: impl FnOnce() -> A + Send,
+        segments: impl FnOnce() -> B,
+    ) -> Result<(A, B)> {
+        if self.budget.has_more_threads {
+            threads::side_by_side("store-index", index, segments)
+        } else {
+            Ok((index(), segments()))
+        }
     }
 
     /// Whether a change may be made now. If not, [`Self::progress`] says when to ask again.

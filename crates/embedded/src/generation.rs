@@ -27,8 +27,8 @@ pub struct Budget {
     pub logged_bytes: u64,
     /// Each takes about 130 bytes until it is flushed.
     pub new_series: usize,
-    /// Whether the index and the segments may be written at the same time. A simulation cannot replay that.
-    pub has_second_thread: bool,
+    /// Whether a flush or a merge may share its work among threads. A simulation cannot replay that.
+    pub has_more_threads: bool,
 }
 
 impl Default for Budget {
@@ -40,7 +40,7 @@ impl Default for Budget {
             bytes_in_one_series: 512 << 10,
             logged_bytes: 256 << 20,
             new_series: 1 << 17,
-            has_second_thread: true,
+            has_more_threads: true,
         }
     }
 }

@@ -27,6 +27,7 @@ mod segment;
 #[cfg(test)]
 mod simulation;
 mod store;
+mod threads;
 mod tombstone;
 mod upkeep;
 mod verify;

@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use tidemark_model::{Error, Result, long_running};
 
 use crate::engine::Engine;
+use crate::threads::not_started;
 use crate::upkeep::Pace;
 
 const TICK: Duration = Duration::from_millis(500);
@@ -64,9 +65,7 @@ impl Workers {
         ] {
             let engine = engine.clone();
             let thread = thread::Builder::new().name(format!("store-{name}")).spawn(move || work(&engine));
-            workers
-                .threads
-                .push(thread.map_err(|error| Error::Unavailable(format!("Cannot start a thread: {error}")))?);
+            workers.threads.push(thread.map_err(not_started)?);
         }
         Ok(workers)
     }

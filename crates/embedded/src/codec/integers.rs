@@ -51,20 +51,23 @@ fn choose_model(numbers: &[i64]) -> (usize, i64) {
         }
     }
     // A sample that is mostly one number says too little of whether the rest are spikes or steps.
-    let medians = samples.each_mut().map(|sample| median(&mut sample[..count]));
+    let mut medians = [0; MAX_ORDER + 1];
+    for (found, sample) in medians.iter_mut().zip(&mut samples) {
+        *found = median(&mut sample[..count]);
+    }
     let level = medians[0];
     if samples[0][..count].iter().filter(|&&number| number == level).count() > count * 3 / 4 {
         let spikes = numbers.iter().filter(|&&number| number != level).count();
         let steps = numbers.iter().zip(&numbers[1..]).filter(|(before, after)| before != after).count();
         return if spikes <= steps { (0, level) } else { (1, 0) };
     }
-    let candidates = [1, 0, 2].map(|order| {
+    let candidates = [1, 0, 2].into_iter().map(|order| {
         let (sample, centre) = (&samples[order][..count], medians[order]);
         // The bits of a positive float grow as its logarithm does.
         let logarithm = |number: &i64| u64::from(((number.wrapping_sub(centre) as f32).abs() + 1.0).to_bits());
         (sample.iter().map(logarithm).sum::<u64>(), order, centre)
     });
-    candidates.into_iter().min_by_key(|&(cost, ..)| cost).map_or((0, 0), |(_, order, centre)| (order, centre))
+    candidates.min_by_key(|&(cost, ..)| cost).map_or((0, 0), |(_, order, centre)| (order, centre))
 }
 
 /// The numbers may be left in another order.

@@ -108,7 +108,11 @@ pub struct Cursor<'a> {
 }
 
 impl<'a> Cursor<'a> {
-    pub fn new(files: impl DoubleEndedIterator<Item = &'a Arc<IndexFile>>, generations: &'a [Arc<Generation>], prefix: &[u8]) -> Self {
+    pub fn new(
+        files: impl DoubleEndedIterator<Item = &'a Arc<IndexFile>>,
+        generations: &'a [Arc<Generation>],
+        prefix: &[u8],
+    ) -> Self {
         let files = files.map(|index| Source::File(index.cursor()));
         let memory = generations.iter().map(|generation| Source::Memory { generation, ahead: VecDeque::new() });
         Self { sources: files.chain(memory).rev().collect(), prefix: prefix.to_vec(), is_placed: false, current: None }

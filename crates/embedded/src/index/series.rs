@@ -32,7 +32,8 @@ impl Version {
 
     /// The first of a family's ordinals that has no index entries yet.
     pub fn first_new_ordinal(&self, family: Family) -> Option<u32> {
-        let first = |generation: &Arc<Generation>| generation.series.read().in_family(family)?.ordinals.first().copied();
+        let first =
+            |generation: &Arc<Generation>| generation.series.read().in_family(family)?.ordinals.first().copied();
         self.generations.iter().find_map(first)
     }
 

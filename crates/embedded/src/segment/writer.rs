@@ -66,11 +66,11 @@ impl SegmentWriter {
         self.cut(ordinal, MAX_CHUNK_POINTS)
     }
 
-    /// Adds a chunk whose values are encoded already. Only the times and units of `clock` are read.
-    pub fn add_encoded(&mut self, ordinal: u32, clock: &Run, values: &[u8]) -> Result<()> {
+    /// Adds a chunk whose values are encoded already.
+    pub fn add_encoded(&mut self, ordinal: u32, times: &[i64], in_millis: &[bool], values: &[u8]) -> Result<()> {
         self.is_cut = true;
         self.cut(ordinal, 0)?;
-        let chunk = self.clocks.header(&mut self.file, ordinal, &clock.times, &clock.in_millis)?;
+        let chunk = self.clocks.header(&mut self.file, ordinal, times, in_millis)?;
         self.family.push(&mut self.file, chunk, values)
     }
 

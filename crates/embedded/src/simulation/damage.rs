@@ -30,7 +30,7 @@ fn filled() -> (SimulatedDisk, Model) {
 }
 
 fn salvage(disk: &SimulatedDisk) -> Result<Report, OpenError> {
-    let (mut report, budget) = (Report::default(), Budget { has_second_thread: false, ..Budget::default() });
+    let (mut report, budget) = (Report::default(), Budget { has_more_threads: false, ..Budget::default() });
     Engine::open(Arc::new(disk.clone()), Options::default(), budget, Some(&mut report.damage))?.salvage(&mut report)?;
     Ok(report)
 }

@@ -25,7 +25,7 @@ pub fn stored(point: Point) -> Stored {
 }
 
 pub fn open(disk: &SimulatedDisk, budget: Budget) -> Result<Engine, OpenError> {
-    Engine::open(Arc::new(disk.clone()), Options::default(), Budget { has_second_thread: false, ..budget }, None)
+    Engine::open(Arc::new(disk.clone()), Options::default(), Budget { has_more_threads: false, ..budget }, None)
 }
 
 #[derive(Clone, Debug)]

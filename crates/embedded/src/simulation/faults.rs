@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::generation::Budget;
 use crate::log::Ticket;
 use crate::upkeep::Pace;
-use crate::{OpenError, Retention};
+use crate::{OpenError, Options, Retention};
 
 const RANGE_MS: i64 = 40_000;
 
@@ -231,6 +231,23 @@ fn a_full_disk_refuses_writes_by_name_and_still_answers_queries() {
     engine.flush_frozen().unwrap();
     assert_eq!(engine.log.is_durable(ticket), Ok(true));
     put(2).make(&engine).unwrap();
+}
+
+#[test]
+fn a_disk_that_fills_stops_both_threads_of_a_flush() {
+    let (disk, mut model, mut rng) = (SimulatedDisk::new(1), Model::default(), Rng::with_seed(1));
+    let engine = Engine::open(Arc::new(disk.clone()), Options::default(), Budget::default(), None).unwrap();
+    let mut point = |seconds| Point { time: Timestamp::from_seconds(seconds), value: rng.f64().into() };
+    let series = |host: u8| (("m".into(), host.to_string()), (1..=2000).map(&mut point).collect());
+    let change = Change::Put((0..60).map(series).collect());
+    change.make(&engine).and_then(|_| engine.drain_log(true)).unwrap();
+    model.apply(&change);
+    let used = disk.state().used();
+    disk.state().capacity = used + 100_000;
+    assert!(engine.flush().unwrap_err().to_string().ends_with(".segment: no storage space"));
+    disk.state().capacity = usize::MAX;
+    engine.flush().unwrap();
+    assert_eq!((engine.version().stored.segments.len(), Model::of(&engine)), (1, Ok(model)));
 }
 
 #[test]

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use tidemark_model::{Result, Uid};
 
+use super::rewrite::Rewrite;
 use crate::engine::Engine;
 use crate::generation::Generation;
 use crate::index::{IndexFile, IndexWriter, Space, series_entries};
@@ -43,10 +44,9 @@ impl Engine {
         let generation = &version.generations[0];
         let deletes = version.deletes_in(generation);
         let families = generation.head.read().families().collect();
-        let (index, segment) = self.side_by_side(
-            || self.write_index(generation),
-            || self.rewrite(&version, (&[], &version.generations[..1]), families, &Horizons::default()),
-        );
+        let (from, horizons) = ((&[][..], &version.generations[..1]), &Horizons::default());
+        let rewrite = Rewrite { version: &version, from, families, horizons, is_urgent: true };
+        let (index, segment) = self.side_by_side(|| self.write_index(generation), || self.rewrite(&rewrite))?;
         if index.is_err() || segment.is_err() {
             let index = index.iter().flatten().map(|index| &index.file);
             let written = index.chain(segment.iter().flatten().map(|segment| &segment.file));

@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tidemark_model::Result;
 
 use super::policy::{MAX_SEGMENT_BYTES, Pace, choose};
+use super::rewrite::Rewrite;
 use crate::engine::Engine;
 use crate::file::PageFile;
 use crate::index::{Cursor, IndexFile, IndexWriter};
@@ -32,7 +33,7 @@ impl Engine {
     fn merge_segments_once(&self, pace: Pace, max_bytes: u64) -> Result<bool> {
         let sizes: Vec<_> = self.version().stored.segments.iter().map(|stored| size(&stored.segment.file)).collect();
         let Some(inputs) = choose(&sizes, pace, max_bytes.min(MAX_SEGMENT_BYTES)) else { return Ok(false) };
-        self.merge_segments(inputs, &self.horizons()?).map(|()| true)
+        self.merge_segments(inputs, &self.horizons()?, pace == Pace::Thorough).map(|()| true)
     }
 
     fn merge_index(&self, inputs: Range<usize>) -> Result<()> {
@@ -53,7 +54,7 @@ impl Engine {
         self.publish(|stored| drop(stored.index.splice(inputs, merged)))
     }
 
-    fn merge_segments(&self, inputs: Range<usize>, horizons: &Horizons) -> Result<()> {
+    fn merge_segments(&self, inputs: Range<usize>, horizons: &Horizons, is_urgent: bool) -> Result<()> {
         let version = self.version();
         // A crash must not undo the reason for dropping points once they are gone.
         if version.deletes > version.stored.checkpoint.deletes || horizons.rests_on_summaries() {
@@ -63,7 +64,8 @@ impl Engine {
         for stored in segments {
             stored.segment.each_holding(|holding| families.extend([holding.family]))?;
         }
-        let merged = self.rewrite(&version, (segments, &[]), families, horizons)?;
+        let merged =
+            self.rewrite(&Rewrite { version: &version, from: (segments, &[]), families, horizons, is_urgent })?;
         let merged = merged.map(|segment| StoredSegment { segment: Arc::new(segment), deletes: version.deletes });
         self.merges.fetch_add(1, Relaxed);
         self.publish(|stored| drop(stored.segments.splice(inputs, merged)))
@@ -81,7 +83,7 @@ impl Engine {
             let mut reclaim = || {
                 let due = horizons.due_share(&stored.segment)?;
                 if due >= DUE_SHARE || (thorough && due > 0.0) || has_deleted(&version, stored)? {
-                    self.merge_segments(place..place + 1, &horizons)?;
+                    self.merge_segments(place..place + 1, &horizons, thorough)?;
                 } else if version.tombstones.iter().any(|tombstone| stored.may_need(tombstone)) {
                     untouched.push(stored.segment.file.info.id);
                 }
@@ -124,7 +126,7 @@ impl Engine {
             let (of_index, of_segments) = self.side_by_side(
                 || self.merge_index_once(Pace::Thorough, u64::MAX),
                 || self.merge_segments_once(Pace::Thorough, u64::MAX),
-            );
+            )?;
             if (of_index?, of_segments?) == (false, false) {
                 break;
             }

@@ -43,8 +43,9 @@ pub fn check_segment(segment: &Segment, mut copy: Option<&mut SegmentWriter>, re
             for page in readable_leaves(file, holding.root, damage)? {
                 let read = check_page(segment, &holding, page, &mut decoder, |decoder| {
                     report.points += decoder.run.len() as u64;
-                    let ordinal = decoder.page.chunk.ordinal;
-                    copy.as_mut().map_or(Ok(()), |copy| copy.add_encoded(ordinal, &decoder.run, decoder.page.values()))
+                    let ChunkDecoder { page, run, .. } = decoder;
+                    let Some(copy) = &mut copy else { return Ok(()) };
+                    copy.add_encoded(page.chunk.ordinal, &run.times, &run.in_millis, page.values())
                 });
                 tolerate(read, damage)?;
             }
