@@ -123,14 +123,15 @@ impl Dispatcher {
         let size = cluster.config.writes_per_server.max(1);
         let window = self.windows.entry(address.clone()).or_insert(Window { open: 0, size });
         let Backlog { ranges, ledger, .. } = &mut self.backlog;
+        // Requests shrink as the backlog does, so that its last cells keep all of the server's cores busy too.
+        let share = lanes.len().div_ceil(window.size);
         while window.open < window.size && lanes.len() > 0 {
-            let is_last = window.open + 1 == window.size;
             let mut request = Request::default();
             for (position, lane) in lanes.by_ref() {
                 let range = &mut ranges[position];
                 let Some(region) = range.region.clone() else { continue };
                 let has_room = request.fill((range, lane), region, ledger, self.max_request_bytes, &mut self.rows);
-                if !has_room || (!is_last && request.actions() >= EFFICIENT_ACTIONS) {
+                if !has_room || (request.loads.len() >= share && request.actions() >= EFFICIENT_ACTIONS) {
                     break;
                 }
             }
