@@ -200,7 +200,8 @@ fn find_route<'a>(
     presentation: &mut Presentation,
 ) -> Result<(&'a Route, &'a str)> {
     let not_found = || ApiError::not_found("Endpoint not found");
-    let prefixes: Vec<_> = connection.daemon.routes.iter().filter_map(|route| Some((route, route.rest(path)?))).collect();
+    let prefixes: Vec<_> =
+        connection.daemon.routes.iter().filter_map(|route| Some((route, route.rest(path)?))).collect();
     let prefixes = prefixes.iter().copied();
     let longest = prefixes.clone().map(|(route, _)| route.path.len()).max().ok_or_else(not_found)?;
     let mut candidates = prefixes.filter(|(route, _)| route.path.len() == longest);

@@ -1,6 +1,7 @@
 //! `tsdb tsd`: the daemon.
 
 use std::io::Write;
+use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -101,16 +102,19 @@ async fn serve(settings: Settings, is_demo: bool) -> anyhow::Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     // Operators send SIGHUP to reload credentials. Those reload by themselves, and it must not kill the daemon.
     let _hang_up = signal(SignalKind::hangup())?;
-    let db = Database::open(settings).await?;
+    let mut signalled = pin!(async {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+    });
+    let db = tokio::select! {
+        db = Database::open(settings) => db?,
+        () = &mut signalled => return Ok(()),
+    };
     let served = async {
         let server = Server::bind(db.clone()).await?.on_command(tidemark_tools::serve);
         if is_demo {
             demo::start(&db, server.address()).await.context("cannot fill the demo's store")?;
         }
         announce(&server, db.settings());
-        let signalled = async {
-            tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        };
         server.run(signalled).await;
         anyhow::Ok(())
     };

@@ -44,6 +44,10 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+pub fn send_signal(pid: u32, name: &str) {
+    assert!(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status().expect("a shell").success());
+}
+
 /// A running daemon, killed when it is dropped.
 pub struct Tsd {
     pub address: SocketAddr,
@@ -91,8 +95,7 @@ impl Tsd {
     }
 
     pub fn signal(&self, name: &str) {
-        let script = format!("kill -{name} {}", self.pid());
-        assert!(Command::new("sh").args(["-c", &script]).status().expect("a shell").success());
+        send_signal(self.pid(), name);
     }
 
     pub fn wait(&mut self) -> ExitStatus {

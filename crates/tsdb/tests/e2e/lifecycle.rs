@@ -1,12 +1,13 @@
 //! Starting and stopping.
 
 use std::io::Write;
+use std::net::TcpListener;
 use std::os::unix::fs::PermissionsExt;
 
 use tempfile::TempDir;
 use tidemark_server::admin_socket;
 
-use crate::harness::{Tsd, exchange, tsdb};
+use crate::harness::{Tsd, exchange, send_signal, tsdb};
 
 /// What `tsdb tsd` says as it refuses to start.
 fn refusal(arguments: &[&str]) -> String {
@@ -59,6 +60,16 @@ fn a_signal_or_the_command_stops_it_cleanly_with_connections_open() {
         assert!(tsd.wait().success());
         assert!(!tsd.log().contains("unfinished") && !tsd.data_dir().join("admin").exists());
     }
+}
+
+#[test]
+fn a_signal_stops_it_while_it_waits_for_hbase() {
+    let silent_zookeeper = TcpListener::bind("127.0.0.1:0").unwrap();
+    let quorum = format!("--zkquorum={}", silent_zookeeper.local_addr().unwrap());
+    let mut daemon = tsdb().args(["tsd", "--port=0", &quorum]).spawn().unwrap();
+    let _connection = silent_zookeeper.accept().unwrap();
+    send_signal(daemon.id(), "TERM");
+    assert!(daemon.wait().unwrap().success());
 }
 
 #[test]
