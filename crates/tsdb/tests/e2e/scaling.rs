@@ -108,10 +108,11 @@ impl Shape {
         let mut costs = vec![("Telnet", by_telnet), ("/api/put", by_http)];
         for (name, target, text, count) in self.requests() {
             tsd.restart();
-            let (before, mut rounds) = (tsd.cpu_time(), 1);
+            // Not timed at any size, since it alone fills the caches and has the kernel clear the daemon's memory.
             assert_eq!(tsd.get(&target).text().matches(text).count() as u64, count, "{target}");
+            let (before, mut rounds) = (tsd.cpu_time(), 0);
             // CPU time is counted in hundredths of a second.
-            while u64::from(rounds) < self.series / 100 && tsd.cpu_time() - before < Duration::from_millis(300) {
+            while u64::from(rounds) <= self.series / 100 && tsd.cpu_time() - before < Duration::from_millis(300) {
                 assert_eq!(tsd.get(&target).status, 200);
                 rounds += 1;
             }
