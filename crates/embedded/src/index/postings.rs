@@ -28,7 +28,7 @@ const MATCH_CACHE_BYTES: usize = 8 << 20;
 /// its key.
 pub struct MatchCache(Cache<Question, Arc<Passing>>);
 
-/// Holds all that its answer depends on, so that no entry ever needs to be dropped.
+/// Its answer stays true of the series that it covers, so no entry ever needs to be dropped.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Question {
     family: Family,

@@ -3,6 +3,7 @@
 mod consistency;
 mod files;
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 
 use tidemark_model::{Error, Result};
@@ -51,6 +52,13 @@ pub fn mark_salvage(disk: &dyn Disk, damage: &[Error]) -> Result<()> {
     }
     let marked = disk.create(SALVAGE_MARK).and_then(|_| disk.sync_directory());
     marked.map_err(|error| disk.failure("create", SALVAGE_MARK, &error))
+}
+
+fn unmark_salvage(disk: &dyn Disk) -> Result<()> {
+    match disk.remove(SALVAGE_MARK).and_then(|()| disk.sync_directory()) {
+        Err(error) if error.kind() != ErrorKind::NotFound => Err(disk.failure("remove", SALVAGE_MARK, &error)),
+        _ => Ok(()),
+    }
 }
 
 pub fn refuse_half_salvaged(disk: &dyn Disk, names: &[String]) -> Result<()> {
@@ -114,7 +122,6 @@ impl Engine {
         let repairs = consistency::check(&self.version_of_files(), report)?;
         self.edit(&repairs)?;
         self.flush()?;
-        self.files.disk.discard(SALVAGE_MARK);
-        Ok(())
+        unmark_salvage(&*self.files.disk)
     }
 }
