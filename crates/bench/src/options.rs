@@ -61,7 +61,7 @@ pub struct Options {
     #[arg(long, value_delimiter = ',')]
     pub race: Vec<Race>,
     /// When to run the queries
-    #[arg(long, value_delimiter = ',', default_value = "fresh,merged,restarted,busy")]
+    #[arg(long, value_delimiter = ',', default_value = "fresh,merged,paced,restarted,busy")]
     pub phase: Vec<Phase>,
     /// Only the queries, features and /api/put rows whose names hold one of these words
     #[arg(long, value_delimiter = ',')]
@@ -129,6 +129,8 @@ pub enum Phase {
     Fresh,
     /// After the side's full merge
     Merged,
+    /// The same, with a millisecond's pause before each run, so that it finds the side idle
+    Paced,
     /// The first run of each query after a restart
     Restarted,
     /// While more points arrive

@@ -19,6 +19,8 @@ use crate::timing;
 /// Points a request, and the most points to send so.
 const PUT_SIZES: [(usize, usize); 2] = [(50, 2_000_000), (5000, 10_000_000)];
 const QUERY_BUDGET: Duration = Duration::from_millis(250);
+/// Long enough for a side's threads to stop polling and sleep, as they do between a dashboard's requests.
+const PAUSE: Duration = Duration::from_millis(1);
 
 pub struct Track<'a> {
     pub options: &'a Options,
@@ -109,9 +111,14 @@ impl Track<'_> {
         if wanted(Phase::Fresh) {
             quiz.ask(&server, "Queries on fresh data", Runs::Repeated, column);
         }
-        if wanted(Phase::Merged) {
+        if wanted(Phase::Merged) || wanted(Phase::Paced) {
             peer.merge(&server)?;
+        }
+        if wanted(Phase::Merged) {
             quiz.ask(&server, "Queries on merged data", Runs::Repeated, column);
+        }
+        if wanted(Phase::Paced) {
+            quiz.ask(&server, "Queries on merged data, each after a pause", Runs::Paced, column);
         }
         let mut process = vec![("peak memory", Figure::Memory(server.peak_memory_bytes()?))];
         if wanted(Phase::Restarted) {
@@ -206,6 +213,8 @@ enum Runs {
     First,
     /// The median of the runs after the first.
     Repeated,
+    /// The same, each after a pause.
+    Paced,
 }
 
 /// The queries, and the shape of the first answer that each got.
@@ -231,6 +240,7 @@ impl Quiz {
                 match runs {
                     Runs::First => Ok(first_time),
                     Runs::Repeated => timing::repeated(QUERY_BUDGET, || server.http.send(request)),
+                    Runs::Paced => timing::paced(QUERY_BUDGET, PAUSE, || server.http.send(request)),
                 }
             };
             match time() {

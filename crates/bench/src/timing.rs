@@ -18,9 +18,15 @@ pub fn once<T>(work: impl FnOnce() -> Result<T>) -> Result<Duration> {
 }
 
 /// The median of as many runs as fit the budget, and of three at least.
-pub fn repeated<T>(budget: Duration, mut work: impl FnMut() -> Result<T>) -> Result<Duration> {
+pub fn repeated<T>(budget: Duration, work: impl FnMut() -> Result<T>) -> Result<Duration> {
+    paced(budget, Duration::ZERO, work)
+}
+
+/// The same, with a pause before each run.
+pub fn paced<T>(budget: Duration, pause: Duration, mut work: impl FnMut() -> Result<T>) -> Result<Duration> {
     let (mut times, started) = (Vec::new(), Instant::now());
     while times.len() < MIN_RUNS || started.elapsed() < budget {
+        std::thread::sleep(pause);
         times.push(once(&mut work)?);
     }
     Ok(median(times))
