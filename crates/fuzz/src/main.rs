@@ -16,7 +16,7 @@ const TARGETS: [(&str, Target); 7] = [
     ("server", server::fuzz),
     ("options", options::fuzz),
     ("store", tidemark_embedded::fuzz),
-    ("cells", tidemark_schema::fuzz),
+    ("cells", |bytes| _ = (tidemark_schema::fuzz(bytes), tidemark_hbase::fuzz(bytes))),
     ("rpc", |bytes| _ = tidemark_hbase_rpc::decode_untrusted(bytes)),
 ];
 

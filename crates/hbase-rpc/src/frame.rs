@@ -70,6 +70,8 @@ impl Reply {
 /// Runs every decoder of this crate on the bytes, and returns how many rows they found. For fuzzing.
 #[doc(hidden)]
 pub fn decode_untrusted(bytes: &[u8]) -> usize {
+    #[cfg(feature = "kerberos")]
+    crate::kerberos::decode_untrusted(bytes);
     let _ = (zookeeper::node_in_reply(bytes, ""), zookeeper::server_in_node(bytes));
     let Ok((header, Reply(body))) = Reply::parse(Bytes::copy_from_slice(bytes)) else { return 0 };
     let _ = header.exception.as_ref().map(Failure::of_call);

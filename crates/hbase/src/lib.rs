@@ -26,6 +26,8 @@ mod space;
 mod store;
 mod write;
 
+#[doc(hidden)]
+pub use fsck::fuzz;
 pub use fsck::{FsckReport, FsckScope, Repairs};
 pub use options::{CellFormat, Compaction, Lookback, Options, TableNames};
 pub use read::RawRows;

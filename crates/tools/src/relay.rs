@@ -22,7 +22,7 @@ use crate::{Status, Task};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Message {
+pub(crate) enum Message {
     // From the command line.
     /// The body is the task, which only the same version is sure to read as it was meant.
     Start {
@@ -57,8 +57,7 @@ impl Channel {
     }
 
     fn receive(&self) -> Result<(Message, Vec<u8>)> {
-        let reader = &mut *self.reader.lock();
-        Ok((serde_json::from_slice(&read_part(reader)?)?, read_part(reader)?))
+        read_message(&mut *self.reader.lock())
     }
 
     fn receive_piece(&self) -> Option<Piece> {
@@ -69,6 +68,10 @@ impl Channel {
             _ => Some(Piece::Unreadable("the command line has left".to_owned())),
         }
     }
+}
+
+pub(crate) fn read_message(reader: &mut impl Read) -> Result<(Message, Vec<u8>)> {
+    Ok((serde_json::from_slice(&read_part(reader)?)?, read_part(reader)?))
 }
 
 fn read_part(reader: &mut impl Read) -> Result<Vec<u8>> {

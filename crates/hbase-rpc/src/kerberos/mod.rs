@@ -5,11 +5,12 @@ mod credentials;
 use std::io;
 
 use bytes::Bytes;
+use futures::FutureExt;
 use libgssapi::context::{ClientCtx, CtxFlags, SecurityContext};
 use libgssapi::name::Name;
 use libgssapi::oid::{GSS_MECH_KRB5, GSS_NT_KRB5_PRINCIPAL};
 use parking_lot::Mutex;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 use tokio::net::TcpStream;
 
 use crate::connection::Transport;
@@ -94,7 +95,7 @@ fn begin(service: &str, kerberos: &Kerberos) -> Result<(ClientCtx, Vec<u8>), Pro
     Ok((context, ticket))
 }
 
-async fn read_token(socket: &mut TcpStream) -> Result<Bytes, Problem> {
+async fn read_token(socket: &mut (impl AsyncRead + Unpin)) -> Result<Bytes, Problem> {
     if socket.read_i32().await? != 0 {
         let (class, message) = (read_frame(socket).await?, read_frame(socket).await?);
         return Err(Problem::Login(format!("{}: {}", class.escape_ascii(), message.escape_ascii())));
@@ -116,6 +117,13 @@ fn choose(offer: &[u8], least: Protection) -> Result<(Protection, usize), String
     let chosen = levels.into_iter().find(|&level| level >= least && layers & layer_bit(level) != 0);
     let chosen = chosen.ok_or_else(|| format!("the server's hbase.rpc.protection is below {least:?}"))?;
     Ok((chosen, u32::from_be_bytes([0, high, middle, low]) as usize))
+}
+
+/// Reads the bytes as a server's offer, for fuzzing.
+pub(crate) fn decode_untrusted(mut bytes: &[u8]) {
+    if let Some(Ok(offer)) = read_token(&mut bytes).now_or_never() {
+        let _ = choose(&offer, Protection::Integrity);
+    }
 }
 
 /// Wraps what is sent and unwraps what is received, until either side closes.

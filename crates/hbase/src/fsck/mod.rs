@@ -1,5 +1,6 @@
 //! Finds and repairs what OpenTSDB's `fsck` and `uid fsck` do.
 
+mod fuzz;
 mod report;
 mod row;
 mod uids;
@@ -11,6 +12,7 @@ use tidemark_hbase_rpc::{LATEST, Mutations, Row, Scan};
 use tidemark_model::{Result, Selector, Uid, UidKind, Window};
 use tidemark_schema::{Duplicates, RowKey};
 
+pub use self::fuzz::fuzz;
 pub use self::report::FsckReport;
 use self::row::RowCheck;
 pub(crate) use self::uids::check_uids;
