@@ -121,6 +121,7 @@ async fn run(connection: &Connection, route: &Route, request: Request) -> Result
     if route.role != Role::Read && !route.is_query {
         return handled.await;
     }
+    connection.wire.request_is_read(connection.daemon.counters.total(Event::HttpRequest));
     let client_left = async {
         tokio::time::sleep(HALF_CLOSE_GRACE).await;
         connection.wire.closed().await;

@@ -10,6 +10,7 @@ mod params;
 mod reply;
 mod request;
 pub mod route;
+mod vigil;
 mod wire;
 
 use std::convert::Infallible;

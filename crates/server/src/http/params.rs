@@ -11,9 +11,10 @@ pub struct Params(Vec<(String, String)>);
 impl Params {
     /// As in OpenTSDB, `;` separates parameters as `&` does.
     pub fn parse(query: &str) -> Result<Self> {
+        let query = query.replace('+', " ");
         let pairs = query.split(['&', ';']).filter(|pair| !pair.is_empty()).map(|pair| {
             let (name, value) = pair.split_once('=').unwrap_or((pair, ""));
-            Ok((decode(&name.replace('+', " "))?, decode(&value.replace('+', " "))?))
+            Ok((decode(name)?, decode(value)?))
         });
         pairs.collect::<Result<_>>().map(Self)
     }
@@ -30,9 +31,8 @@ impl Params {
 
 /// Undoes `%` escapes.
 pub(super) fn decode(text: &str) -> Result<String> {
-    let is_escape =
-        |after: &str| after.as_bytes().first_chunk::<2>().is_some_and(|two| two.iter().all(u8::is_ascii_hexdigit));
-    if !text.split('%').skip(1).all(is_escape) {
+    let is_escape = |at| text.as_bytes().get(at + 1..at + 3).is_some_and(|two| two.iter().all(u8::is_ascii_hexdigit));
+    if !text.bytes().enumerate().all(|(at, byte)| byte != b'%' || is_escape(at)) {
         return Err(ApiError::bad_request(format!("Invalid escape in '{text}': write a percent sign as %25")));
     }
     let decoded = percent_decode_str(text).decode_utf8();

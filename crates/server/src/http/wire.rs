@@ -14,6 +14,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Sleep, sleep};
 
+use super::vigil::Vigil;
 use crate::connection::Transport;
 use crate::daemon::Daemon;
 
@@ -38,6 +39,7 @@ struct State {
     stall: Duration,
     read_deadline: Deadline,
     write_deadline: Deadline,
+    vigil: Vigil,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -74,6 +76,7 @@ impl Wire {
             stall: Duration::from_secs(settings.stall_timeout_secs),
             read_deadline: Deadline::default(),
             write_deadline: Deadline::default(),
+            vigil: Vigil::default(),
         };
         state.keep(received);
         Self(Arc::new(Mutex::new(state)))
@@ -81,7 +84,14 @@ impl Wire {
 
     /// hyper has parsed a request's head, so what follows is its body.
     pub fn request_began(&self) {
-        self.0.lock().enter(Phase::Serving);
+        let mut state = self.0.lock();
+        state.enter(Phase::Serving);
+        state.vigil.request_began();
+    }
+
+    /// The request has turned out to be a read. The daemon has had `number` requests with it.
+    pub fn request_is_read(&self, number: u64) {
+        self.0.lock().vigil.request_is_read(number);
     }
 
     /// The body has been read to its end, so what follows is a request line.
@@ -173,6 +183,7 @@ impl AsyncRead for Wire {
             match (Pin::new(&mut state.transport).poll_read(context, buffer), state.phase, state.idle) {
                 (Poll::Ready(read), ..) => read?,
                 (Poll::Pending, Phase::RequestLine | Phase::Headers, _) => return state.await_rest_of_head(context),
+                (Poll::Pending, Phase::Idle, _) if state.vigil.watch(context) => return Poll::Pending,
                 (Poll::Pending, Phase::Idle, Some(idle)) => return state.read_deadline.poll(context, idle),
                 (Poll::Pending, ..) => return Poll::Pending,
             }
@@ -203,7 +214,9 @@ impl AsyncWrite for Wire {
     ) -> Poll<io::Result<usize>> {
         let written =
             ready!(self.poll_send(context, |transport, context| transport.poll_write_vectored(context, slices)));
-        self.0.lock().write_deadline = Deadline::default();
+        let mut state = self.0.lock();
+        state.write_deadline = Deadline::default();
+        state.vigil.replied();
         Poll::Ready(written)
     }
 
