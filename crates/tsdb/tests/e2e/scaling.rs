@@ -95,15 +95,14 @@ impl Shape {
             let mut tsd = Tsd::start(&[]);
             send(self, &tsd);
             assert_eq!(tsd.statistic("datapoints.added"), self.series * self.times());
+            // Otherwise only the larger sizes would pay for compression, and merges would run beside the queries.
+            let compacted = tsdb().arg("compact").arg("--data-dir").arg(tsd.data_dir()).output();
+            assert!(compacted.expect("tsdb runs").status.success());
             let cost = cost(&tsd, tsd.cpu_time());
             assert!(tsd.stop().success());
             (tsd, cost)
         };
         let ((_, by_http), (mut tsd, by_telnet)) = (write(Self::send_by_http), write(Self::send_by_telnet));
-        // Merges that ran beside the queries would be counted as theirs.
-        assert!(
-            tsdb().arg("compact").arg("--data-dir").arg(tsd.data_dir()).output().expect("tsdb runs").status.success()
-        );
 
         let mut costs = vec![("Telnet", by_telnet), ("/api/put", by_http)];
         for (name, target, text, count) in self.requests() {
