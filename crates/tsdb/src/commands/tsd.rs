@@ -94,8 +94,14 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if let Some(threads) = settings.worker_threads {
         runtime.worker_threads(threads);
     }
-    runtime.thread_name("connections").enable_all().build()?.block_on(serve(settings, demo.is_some()))?;
-    Ok(ExitCode::SUCCESS)
+    let (runtime, is_on_hbase) =
+        (runtime.thread_name("connections").enable_all().build()?, settings.data_directory().is_none());
+    let served = runtime.block_on(serve(settings, demo.is_some()));
+    if is_on_hbase {
+        // All that can be left is a thread that waits for a silent name server or KDC.
+        runtime.shutdown_background();
+    }
+    served.map(|()| ExitCode::SUCCESS)
 }
 
 async fn serve(settings: Settings, is_demo: bool) -> anyhow::Result<()> {
