@@ -138,6 +138,13 @@ impl<Data: Absorb> Groups<Data> {
         position
     }
 
+    /// How many groups these series make.
+    pub(crate) fn count<'a>(plan: &Plan, series: impl Iterator<Item = SeriesRef<'a>>) -> usize {
+        let mut groups = Self::default();
+        series.for_each(|series| _ = groups.position(plan, series));
+        groups.len()
+    }
+
     pub(crate) fn len(&self) -> usize {
         self.list.len()
     }

@@ -125,6 +125,16 @@ impl Plan {
         (1_000_000 / span_secs.max(filled).max(1)).clamp(1, 64)
     }
 
+    /// How many points in the range a fill is sure to give each series.
+    pub(crate) fn least_filled_points(&self) -> usize {
+        let Some(Buckets { fill: Some((_, filled)), shown, .. }) = &self.buckets else { return 0 };
+        match self.rate {
+            Some(Rate { counter: true, drop_resets: true, .. }) => 0,
+            // A rate has nothing for the first bucket.
+            _ => (filled.end.min(shown.end) - filled.start.max(shown.start) - 1).max(0) as usize,
+        }
+    }
+
     /// Whether the series are aggregated as they were stored.
     pub(crate) fn is_raw(&self) -> bool {
         self.buckets.is_none() && self.rate.is_none()

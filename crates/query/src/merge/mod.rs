@@ -32,6 +32,11 @@ use crate::run::{INLINE_WORK, Meter, Run};
 /// With more series than this, sums of stand-ins go through [`Ramps`].
 const FEW_SERIES: usize = 16;
 
+/// Whether a group of downsampled series keeps a running result, and not each of them.
+pub(crate) fn folds(plan: &Plan) -> bool {
+    Operation::of(plan.function).is_some()
+}
+
 /// Which values of a series were stored as integers.
 #[derive(Clone, Copy)]
 pub(crate) enum Typing<Flags> {

@@ -8,7 +8,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use tidemark_model::{Annotation, Batch, Columns, Result, Selector, SeriesKeys, SeriesRef, Sink, Summary, Window};
 
-use super::{Consumer, Gatherer, Reading, Results, WORK_PER_SERIES, decode};
+use super::{Consumer, Gatherer, Reading, Results, WORK_PER_SERIES, decode, fill};
 use crate::number::Scalar;
 use crate::plan::Plan;
 use crate::run::{Meter, TURN, Task};
@@ -87,6 +87,7 @@ impl<V: Scalar> Collected<V> {
 
     /// Finishes every series.
     pub(crate) async fn aggregate(mut self, reading: &Reading) -> Result<Results> {
+        fill::check_room(reading, self.iter().filter(|(_, builder)| builder.seen.any()).map(|(series, _)| series))?;
         let (count, keys) = (self.builders.len(), Arc::new(self.keys));
         let lanes = reading.run.lanes(count / 64);
         let tasks = (0..lanes).rev().map(|lane| {

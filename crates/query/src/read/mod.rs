@@ -4,6 +4,7 @@
 //! that the next one reuses. Or it may interleave series over many batches, and then each keeps its own buffers until
 //! the last batch.
 
+mod fill;
 mod interleaved;
 mod whole;
 
@@ -60,7 +61,8 @@ impl Reading {
         let mut scan = self.scan(selector, self.plan.window).await?;
         let mut collected = Collected::<V>::default();
         while let Some(batch) = scan.next().await? {
-            if batch.is_whole() {
+            // If a fill seems too large, collecting the series shows how many of them have data.
+            if batch.is_whole() && fill::check_room(self, batch.series().iter()).is_ok() {
                 return self.aggregate(whole::read::<V>(self, batch.into()).await?).await;
             }
             collected.read(self, batch.into()).await?;

@@ -84,16 +84,21 @@ impl Run {
     /// Counts memory that the query is about to take, or has just taken.
     pub(crate) fn charge(&self, bytes: usize) -> Result<()> {
         let bytes = bytes.min(self.max_memory_bytes.saturating_add(1)).min(usize::MAX >> 16);
-        let too_much = self.memory_bytes.load(Relaxed) + bytes > self.max_memory_bytes;
-        if too_much {
+        self.check_room(bytes)?;
+        self.pool.reserve_memory(bytes)?;
+        self.memory_bytes.fetch_add(bytes, Relaxed);
+        Ok(())
+    }
+
+    /// Fails if this much more would take the query past its own limit.
+    pub(crate) fn check_room(&self, bytes: usize) -> Result<()> {
+        if self.memory_bytes.load(Relaxed).saturating_add(bytes) > self.max_memory_bytes {
             return Err(Error::Limit(format!(
                 "The query needs more than its {} bytes of memory (tsd.query.limits.memory). Downsample more, or ask \
                  for fewer series or less time",
                 self.max_memory_bytes
             )));
         }
-        self.pool.reserve_memory(bytes)?;
-        self.memory_bytes.fetch_add(bytes, Relaxed);
         Ok(())
     }
 

@@ -53,6 +53,25 @@ fn memory_of_one_query_and_filled_buckets() {
 }
 
 #[test]
+fn a_fill_that_cannot_fit_is_refused_before_it_takes_the_memory() {
+    let tsd = start(&["tsd.query.limits.total_memory=2G", "tsd.query.limits.memory=1G"]);
+    for kept_apart in ["sum:1s-sum-zero:many{host=*}", "p99:1s-sum-zero:many"] {
+        tsd.get(&target(1_000_000, kept_apart)).assert_error(413, "tsd.query.limits.memory");
+    }
+}
+
+#[test]
+fn a_fill_is_not_charged_for_series_that_are_summed_or_have_no_data() {
+    let tsd = start(&["tsd.query.limits.memory=16M"]);
+    assert_eq!(tsd.get(&target(4000, "sum:1s-sum-zero:many")).ok()[0]["dps"][START.to_string()], 1000.0);
+    let later = START + 36_000;
+    tsd.put(&format!("many {later} 7 host=h1"));
+    let reply =
+        tsd.get(&format!("/api/query?start={later}&end={}&m=sum:1s-sum-zero:many{{host=*}}", later + 4000)).ok();
+    assert_eq!((reply.as_array().unwrap().len(), &reply[0]["dps"][later.to_string()]), (1, &json!(7.0)));
+}
+
+#[test]
 fn memory_of_all_queries() {
     let tsd =
         start(&["tsd.query.limits.total_memory=32M", "tsd.query.limits.memory=32M", "tsd.limits.stall_timeout=600"]);
