@@ -1,7 +1,7 @@
 //! Keeps a thread awake for a program that sends one read straight after another.
 //!
-//! Waking an idle core takes longer than a small query does. Only a lone client earns a vigil: among several, the
-//! threads have work anyway, and polling would take cores from it. Nor does one that pauses, or is across a network.
+//! Waking an idle core takes longer than a small query does. A client earns a vigil only while no other sends HTTP
+//! requests: among several, the threads have work anyway, and polling would take cores from it.
 
 use std::pin::pin;
 use std::task::Context;
