@@ -1,5 +1,6 @@
 //! Opens a directory: reads the manifest, replays the logs after it, and flushes them before anything new is logged.
 
+use std::io::ErrorKind;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -133,7 +134,26 @@ pub fn remove_strays(disk: &dyn Disk, names: &[String], manifest: &Manifest) -> 
     };
     // After a killed process, the manifest that was read may not have reached the disk. A power cut would then bring
     // back its predecessor, which lacks what queries have seen since and needs the strays.
-    disk.sync_directory().map_err(|error| disk.failure("sync", "", &error))?;
-    names.iter().filter(is_stray).for_each(|name| disk.discard(name));
+    match disk.sync_directory() {
+        Ok(()) => names.iter().filter(is_stray).for_each(|name| disk.discard(name)),
+        // A read-only file system, such as an archive's, has nothing to sync.
+        Err(error) if matches!(error.kind(), ErrorKind::ReadOnlyFilesystem | ErrorKind::InvalidInput) => {}
+        Err(error) => return Err(disk.failure("sync", "", &error)),
+    }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::LocalDisk;
+
+    #[test]
+    fn a_directory_that_cannot_be_synced_can_still_be_opened() {
+        // It answers a sync as squashfs does, and needs no mount.
+        let disk = LocalDisk::existing("/proc".as_ref()).unwrap();
+        assert_eq!(disk.sync_directory().unwrap_err().kind(), ErrorKind::InvalidInput);
+        let fixture = LocalDisk::existing(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/formats/1").as_ref()).unwrap();
+        remove_strays(&disk, &[], &Manifest::read(&fixture).unwrap()).unwrap();
+    }
 }
